@@ -2,6 +2,8 @@
 PYTHON ?= $(if $(shell command -v python3.11),python3.11,python3)
 UV := .tools/bin/uv
 BIN := .venv/bin
+# The source as it is installed: one package of links to the top-level folders' files.
+PACKAGE := build/__editable__.sketchgaze-*
 
 .PHONY: demo test lint benchmark environment
 
@@ -18,14 +20,14 @@ test: lint
 lint: environment
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	cd $(PACKAGE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
+	cd $(PACKAGE) && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 
 benchmark: environment
 	$(BIN)/python -m benchmarks.commands
 
 environment: $(UV)
-	$(UV) sync --quiet --locked --all-extras --compile-bytecode --python $(PYTHON)
+	$(UV) sync --quiet --locked --all-extras --compile-bytecode --reinstall-package sketchgaze --python $(PYTHON)
 
 $(UV):
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh scripts/system-packages.sh venv

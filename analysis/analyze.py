@@ -7,23 +7,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.events.quality import quality_tables
-from analysis.findings import Findings
-from analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
-from analysis.maps.thumbnails import Thumbnails
-from analysis.parts.analyses import PART_MODELS, part_findings
-from analysis.parts.assign import assign_parts
-from analysis.recordings.fixation_table import countable
-from analysis.recordings.origins import Source
-from analysis.recordings.people import SamePerson
-from analysis.recordings.sources import Sources, load_sources
-from analysis.report.results import Results, Settings
-from analysis.report.viewer.build import viewer_html
-from analysis.report.workers import started, workers_for
-from analysis.report.write import VIEWER_BYTES, write_report
+from sketchgaze.analysis.dataset.cohorts import Source
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.load import Dataset, load_sources
+from sketchgaze.analysis.dataset.people import SamePerson
+from sketchgaze.analysis.events.quality import quality_tables
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
+from sketchgaze.analysis.parts.analyses import PART_MODELS, part_findings
+from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.report.results import Results, Settings
+from sketchgaze.analysis.report.viewer.build import viewer_html
+from sketchgaze.analysis.report.write import VIEWER_BYTES, write_report
+from sketchgaze.analysis.workers import started, workers_for
 from sketchgaze.errors import InputError, check_choice
 from sketchgaze.files import output_folder
 from sketchgaze.progress import track
+from sketchgaze.stimuli.thumbnails import Thumbnails
 
 ANALYSES = ("maps", "ioc", "categories", "parts")
 MODELS = tuple(dict.fromkeys((*CATEGORY_MODELS, *PART_MODELS)))
@@ -85,7 +85,7 @@ def _chosen(flag: str, given: str | Sequence[str] | None, known: tuple[str, ...]
     return tuple(name for name in known if name in names)
 
 
-def _run(sources: Sources, settings: Settings) -> Results:
+def _run(sources: Dataset, settings: Settings) -> Results:
     fixations = countable(sources.fixations)
     fixations, found, viewer = _analyses(sources, fixations, settings) if len(fixations) else (fixations, {}, _nothing)
     stages = {
@@ -98,7 +98,7 @@ def _run(sources: Sources, settings: Settings) -> Results:
 
 
 def _analyses(
-    sources: Sources, fixations: pd.DataFrame, settings: Settings
+    sources: Dataset, fixations: pd.DataFrame, settings: Settings
 ) -> tuple[pd.DataFrame, dict[str, Findings], Callable[[int], str]]:
     """The fixations with their parts, what was asked for, and the viewer.
 
@@ -130,7 +130,7 @@ def _nothing(budget_bytes: int) -> str:
     return ""
 
 
-def _data_findings(sources: Sources, fixations: pd.DataFrame) -> Findings:
+def _data_findings(sources: Dataset, fixations: pd.DataFrame) -> Findings:
     excluded = sources.fixations[sources.fixations["excluded"] != ""]
     by_reason = excluded.groupby(["regime", "excluded"], as_index=False).agg(
         participants=("participant", "nunique"), fixations=("participant", "size")
@@ -147,7 +147,7 @@ def _data_findings(sources: Sources, fixations: pd.DataFrame) -> Findings:
     return Findings(tables | quality_tables(sources.sessions).tables, notes=sources.notes)
 
 
-def _why_not(analysis: str, settings: Settings, sources: Sources) -> str:
+def _why_not(analysis: str, settings: Settings, sources: Dataset) -> str:
     if analysis not in settings.analyses:
         return f"not asked for (--only {','.join(settings.analyses)})"
     if sources.fixations.empty:

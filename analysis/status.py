@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from analysis.events.quality import quality_tables
-from analysis.recordings.origins import Stored, stored_in
-from analysis.recordings.trial_verdicts import INTERRUPTED, trial_verdicts
-from protocols.study import Study, open_study
+from sketchgaze.analysis.dataset.cohorts import SessionRef, stored_in
+from sketchgaze.analysis.dataset.trial_verdicts import INTERRUPTED, trial_verdicts
+from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.study import Study, open_study
 
 # Each measure's heading and format.
 _MEASURES = {
@@ -91,7 +91,7 @@ def _is_running(study: Study, participant: str) -> bool:
         return False
 
 
-def _progress(study: Study, stored: Stored) -> dict[str, Any]:
+def _progress(study: Study, stored: SessionRef) -> dict[str, Any]:
     session = stored.session
     done, _, listed = trial_verdicts(stored, session.participant, set())
     whole = "".join(reason for _, trial, _, reason in listed if not trial)

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.recordings.session_file import read_session
 from benchmarks.peers import peer_python
+from sketchgaze.analysis.session.hdf5 import read_session
 
 TRIAL_MS = 4000
 GEOMETRY = ["--screen-mm", "376x301", "--distance-mm", "600"]

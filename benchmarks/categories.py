@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
-from analysis.maps.gaze import counted
-from analysis.maps.predict import predict_category
-from analysis.recordings.fixation_table import countable, read_fixation_table
 from benchmarks.cohorts import cohort, paper_sized
 from benchmarks.yardstick import g_seconds
+from sketchgaze.analysis.categories.predict import predict_category
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
+from sketchgaze.analysis.maps.viewings import included_fixations
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {
@@ -49,7 +49,7 @@ def shuffled_viewings(table: pd.DataFrame, seed: int) -> pd.DataFrame:
     moved = table.assign(**given[["stimulus", "category", "stimulus_width_px", "stimulus_height_px"]])
     for axis, side in (("x_px", "stimulus_width_px"), ("y_px", "stimulus_height_px")):
         moved[axis] = table[axis] / table[side] * moved[side]
-    return counted(moved.drop(columns="viewing"))
+    return included_fixations(moved.drop(columns="viewing"))
 
 
 def calibration_error(predicted: pd.DataFrame) -> float:

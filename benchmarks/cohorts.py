@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis.recordings.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
 
 SIDE_PX, PX_PER_DEGREE = 1024, 36.0
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.maps.congruency import congruency
-from analysis.maps.density import draw
-from analysis.maps.gaze import Gaze, counted, gaze_of
-from analysis.maps.scoring import METRICS, score_maps
-from analysis.maps.validation import one_thread
 from benchmarks.cohorts import PX_PER_DEGREE, SIDE_PX, cohort
 from benchmarks.peers import peer_python
+from sketchgaze.analysis.maps.congruency import congruency
+from sketchgaze.analysis.maps.density import draw
+from sketchgaze.analysis.maps.scoring import METRICS, score_maps
+from sketchgaze.analysis.maps.viewings import Viewings, gaze_of, included_fixations
+from sketchgaze.analysis.workers import one_thread
 
 MAPS = 8
 TIMES_FASTER, IOC_WITHIN, SCORES_WITHIN = 500, 0.01, 1e-5
@@ -28,7 +28,7 @@ def main() -> None:
     table = cohort(categories=13, stimuli=1500, participants=16, groups=4)
     # On pixel centres, so that the peer's impulses stand exactly where the fixations do.
     table[["x_px", "y_px"]] = np.floor(table[["x_px", "y_px"]]) + 0.5
-    fixations = counted(table)
+    fixations = included_fixations(table)
     gaze = gaze_of(fixations)
     with one_thread():
         start_s = time.process_time()
@@ -56,7 +56,7 @@ def main() -> None:
         raise SystemExit(f"Missed: {TIMES_FASTER}× as fast, IOC within {IOC_WITHIN}, scores within {SCORES_WITHIN}.")
 
 
-def _model_maps(gaze: Gaze) -> np.ndarray:
+def _model_maps(gaze: Viewings) -> np.ndarray:
     """Broad maps of a few fixations each. Some have 8 bits, and so ties; some have negative values."""
     maps = []
     for number, start in enumerate(gaze.paths.bounds[gaze.stimulus_runs[:MAPS]]):

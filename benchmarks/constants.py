@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from analysis.events.constants import CONSTANTS, Constants
 from benchmarks.lund import agreement, fixations_of, read_lund, tally, under
+from sketchgaze.analysis.events.constants import CONSTANTS, Constants
 
 # The search starts from the middle value of each.
 GRID = {

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.events.detector import detect_events
 from benchmarks.constants import held_out
 from benchmarks.lund import (
     CONDITIONS,
@@ -28,6 +27,7 @@ from benchmarks.lund import (
     with_reference_noise,
 )
 from benchmarks.peers import peer_python
+from sketchgaze.analysis.events.detector import detect_events
 
 _OLD_SCIPY = ["remodnav==1.1.2", "scipy<1.14", "numpy<2", "I2MC==2.2.8"]
 # Each peer's function in detector_peers.py, its environment, and how many times faster we must be.

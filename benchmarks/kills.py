@@ -14,18 +14,18 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.recordings.journal import read_journal
-from analysis.recordings.session import Session
-from analysis.recordings.session_file import read_session
-from analysis.recordings.stored import read_participant
-from protocols.study import Study
+from sketchgaze.analysis.dataset.stored import read_participant
+from sketchgaze.analysis.session.hdf5 import read_session
+from sketchgaze.analysis.session.journal import read_journal
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.protocols.study import Study
 from tests.studies import QUICK, small_study
 
 # The real command, on a clock that says when it was started. The replayed samples are numbered in x_px.
 _CHILD = """
 import time
-from experiment import cli
-from experiment.displays import base
+from sketchgaze.cli import main as cli
+from sketchgaze.experiment.displays import base
 
 start = base.Display.__init__
 def announce(self, *arguments):

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.events.constants import CONSTANTS, Constants
-from analysis.events.detector import detect_events
-from analysis.events.spans import runs
-from stimuli.geometry import Screen
+from sketchgaze.analysis.events.constants import CONSTANTS, Constants
+from sketchgaze.analysis.events.detector import detect_events
+from sketchgaze.analysis.events.spans import runs
+from sketchgaze.stimuli.geometry import Screen
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "lund"
 SCREEN = Screen(1024, 768, 380, 300, 670)

@@ -25,19 +25,19 @@ from scipy.special import softmax
 from sklearn.neighbors import KernelDensity
 from threadpoolctl import threadpool_limits
 
-from analysis.parts.analyses import part_findings
-from analysis.parts.assign import assign_parts
-from analysis.parts.encoding import labelled_categories
-from analysis.parts.evaluation import draw_split
-from analysis.parts.models.dtw import Dtw
-from analysis.parts.models.kde import Emissions
-from analysis.parts.models.registry import NEURAL, PART_MODELS
-from analysis.parts.similarity import similarities
-from analysis.recordings.fixation_table import countable, read_fixation_table
 from benchmarks.cohorts import cohort
 from benchmarks.peers import peer_python
 from benchmarks.yardstick import g_seconds
-from stimuli.catalogue import Stimulus, read_catalogue
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.parts.analyses import part_findings
+from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.parts.encoding import labelled_categories
+from sketchgaze.analysis.parts.evaluation import draw_split
+from sketchgaze.analysis.parts.models.dtw import Dtw
+from sketchgaze.analysis.parts.models.kde import Emissions
+from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
+from sketchgaze.analysis.parts.similarity import similarities
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 
 T = TypeVar("T")
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

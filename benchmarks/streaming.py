@@ -18,16 +18,16 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from experiment.displays.virtual import VirtualDisplay
-from experiment.monitor import TerminalMonitor
-from experiment.place import Place
-from experiment.recording import Apparatus, record
-from experiment.trackers.iviewx import IViewXTracker
-from protocols.load import load_protocol
-from protocols.model import Design
-from protocols.planning import plan
-from stimuli.builtin.write import write_builtin
-from stimuli.geometry import PAPER_SCREEN
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.monitor import TerminalMonitor
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.trackers.iviewx import IViewXTracker
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Design
+from sketchgaze.protocols.planning import plan
+from sketchgaze.stimuli.builtin.write import write_builtin
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
 from tests.emulators.iviewx import IViewX
 
 MAX_WORK_MS = 1.0
@@ -90,7 +90,7 @@ def measure(rate_hz: float, minutes: float) -> dict[str, float]:
             tracker=lambda *_: tracker,
             monitor=lambda: QuietMonitor(PAPER_SCREEN, 2.0),
         )
-        result = record(Place(study, "P01"), apparatus)
+        result = record(ParticipantFiles(study, "P01"), apparatus)
         finished.set()
     assert result.ending == "complete", result.reason
 

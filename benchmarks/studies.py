@@ -9,12 +9,12 @@ import numpy as np
 import tomli_w
 from PIL import Image
 
-from experiment.trackers.simulated import SimulatedTracker
-from protocols.load import load_protocol
-from protocols.planning import replace
-from protocols.study import open_study
-from stimuli.builtin.write import write_builtin
-from stimuli.catalogue import read_catalogue
+from sketchgaze.experiment.trackers.simulated import SimulatedTracker
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.planning import replace
+from sketchgaze.protocols.study import open_study
+from sketchgaze.stimuli.builtin.write import write_builtin
+from sketchgaze.stimuli.catalogue import read_catalogue
 from tests.experiment.rigged import run_rigged
 
 # Times the paper's participants, and times its stimuli.

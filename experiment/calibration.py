@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from experiment.calibration_picture import calibration_picture
-from experiment.runner import RECALIBRATE, Runner, Stopped
-from experiment.scene import Scene
-from experiment.trackers.base import Outcome
-from experiment.validation import Measurement, look_at, targets_px
-from protocols.model import Calibration, Protocol
+from sketchgaze.experiment.calibration_picture import calibration_picture
+from sketchgaze.experiment.runner import RECALIBRATE, Runner, Stopped
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import Outcome
+from sketchgaze.experiment.validation import Measurement, look_at, targets_px
+from sketchgaze.protocols.model import Calibration, Protocol
 
 # Validation avoids the calibrated points, where any fit looks its best.
 _CALIBRATION_SPREAD, _VALIDATION_SPREAD = 0.88, 0.75

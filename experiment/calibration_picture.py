@@ -4,10 +4,10 @@ import math
 
 from PIL import Image, ImageDraw
 
-from experiment.validation import Measurement
-from protocols.model import Protocol
-from stimuli.geometry import Screen
-from stimuli.text import render_text
+from sketchgaze.experiment.validation import Measurement
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.stimuli.geometry import Screen
+from sketchgaze.stimuli.text import render_text
 
 _WITHIN, _BEYOND = (0, 114, 178), (213, 94, 0)  # Told apart with any colour vision.
 

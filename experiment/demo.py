@@ -3,19 +3,19 @@
 import tempfile
 from pathlib import Path
 
-from analysis.analyze import analyze
-from experiment.displays.window import WindowDisplay, has_screen
-from experiment.place import Place
-from experiment.recording import Apparatus, record
-from experiment.run import simulated_tracker
-from experiment.simulate import simulate
-from protocols.load import load_protocol
-from protocols.model import Calibration, Design, Timing
-from protocols.planning import plan
+from sketchgaze.analysis.analyze import analyze
 from sketchgaze.errors import notice
+from sketchgaze.experiment.displays.window import WindowDisplay, has_screen
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.run import simulated_tracker
+from sketchgaze.experiment.simulate import simulate
 from sketchgaze.files import output_folder
-from stimuli.builtin.write import write_builtin
-from stimuli.geometry import PAPER_SCREEN
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Calibration, Design, Timing
+from sketchgaze.protocols.planning import plan
+from sketchgaze.stimuli.builtin.write import write_builtin
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 
 def demo(out: Path | str = "demo") -> Path:
@@ -44,7 +44,7 @@ def _show_trials(sketches: Path) -> None:
         }
     )
     with tempfile.TemporaryDirectory() as folder:
-        place = Place(plan(sketches, protocol, Path(folder) / "study"), "P01")
+        place = ParticipantFiles(plan(sketches, protocol, Path(folder) / "study"), "P01")
         apparatus = Apparatus(
             PAPER_SCREEN,
             pilot=True,

@@ -13,24 +13,24 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from analysis.recordings.clock import fit_clock
-from experiment.displays.window import WindowDisplay
-from experiment.journal import Journal
-from experiment.monitor import Monitor
-from experiment.runner import Quit, Runner
-from experiment.scene import Scene
-from experiment.trackers import registry
-from experiment.trackers.base import SEEN_MS, TRACKER_MS, X_PX, LinkLost, Tracker
-from experiment.trackers.mouse import MouseTracker
-from experiment.trackers.simulated import SimulatedTracker
-from protocols.load import load_rig
-from protocols.model import Appearance
-from protocols.rig import PAPER_RIG, Rig
 from sketchgaze import __version__
+from sketchgaze.analysis.session.clock import fit_clock
 from sketchgaze.errors import InputError, check_choice
+from sketchgaze.experiment.displays.window import WindowDisplay
+from sketchgaze.experiment.journal import Journal
+from sketchgaze.experiment.monitor import Monitor
+from sketchgaze.experiment.runner import Quit, Runner
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers import registry
+from sketchgaze.experiment.trackers.base import SEEN_MS, TRACKER_MS, X_PX, LinkLost, Tracker
+from sketchgaze.experiment.trackers.mouse import MouseTracker
+from sketchgaze.experiment.trackers.simulated import SimulatedTracker
 from sketchgaze.files import new_file
-from stimuli.geometry import Floats, Screen
-from stimuli.text import render_text
+from sketchgaze.protocols.load import load_rig
+from sketchgaze.protocols.model import Appearance
+from sketchgaze.protocols.rig import PAPER_RIG, Rig
+from sketchgaze.stimuli.geometry import Floats, Screen
+from sketchgaze.stimuli.text import render_text
 
 _FLIPS, _ONSETS, _ONSET_EVERY_MS = 120, 12, 250
 _STREAM_MS = 3000

@@ -5,9 +5,9 @@ from pathlib import Path
 import tomli_w
 from pydantic import Field
 
-from protocols.section import Section
 from sketchgaze.errors import notice
 from sketchgaze.files import new_file
+from sketchgaze.protocols.section import Section
 
 
 class Intake(Section):

@@ -6,8 +6,8 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from analysis.recordings.journal import event_record, samples_record
-from stimuli.geometry import Floats
+from sketchgaze.analysis.session.journal import event_record, samples_record
+from sketchgaze.stimuli.geometry import Floats
 
 _SYNC_EVERY_S = 0.5
 _RESERVE_BYTES = 1 << 20

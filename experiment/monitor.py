@@ -8,8 +8,8 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from experiment.trackers.base import SEEN_MS, X_PX, Y_PX
-from stimuli.geometry import Floats, Screen
+from sketchgaze.experiment.trackers.base import SEEN_MS, X_PX, Y_PX
+from sketchgaze.stimuli.geometry import Floats, Screen
 
 _EYE_LOST_MS = 1000  # Longer than a blink.
 # Gaze on a central mark shows drift within a few trials; free viewing averages out more slowly.

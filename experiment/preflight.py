@@ -2,22 +2,22 @@
 
 import shutil
 
-from analysis.recordings.session import Session
-from experiment.displays.artwork import artwork
-from experiment.displays.base import Display
-from experiment.place import Place
-from experiment.procedure import Planned
-from experiment.scene import Scene
-from experiment.trackers.base import Tracker
-from protocols.texts import cue_text, screen_texts, session_minutes
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError
-from stimuli.geometry import Screen
+from sketchgaze.experiment.displays.artwork import artwork
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.procedure import Planned
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import Tracker
+from sketchgaze.protocols.texts import cue_text, screen_texts, session_minutes
+from sketchgaze.stimuli.geometry import Screen
 
 _BYTES_PER_SAMPLE = 200  # The journal, the session file and the tracker's own file, with room to spare.
 _SPARE_BYTES = 50_000_000
 
 
-def check_place(place: Place, holder: Session | None, *, pilot: bool, resume: bool) -> None:
+def check_place(place: ParticipantFiles, holder: Session | None, *, pilot: bool, resume: bool) -> None:
     """Refuse a run that would overwrite a session. A person may take a pilot's place."""
     who, folder = place.participant, place.study.folder
     if place.withdrawal.exists() or who in place.study.replaced:
@@ -57,7 +57,7 @@ def check_same(earlier: Session, tracker: Tracker, display: Display) -> None:
             )
 
 
-def check_materials(place: Place, plan: list[Planned], screen: Screen, *, drawn: bool) -> None:
+def check_materials(place: ParticipantFiles, plan: list[Planned], screen: Screen, *, drawn: bool) -> None:
     study, look = place.study, place.study.protocol.appearance
     screen.fit(look.area_px, look.area_px)
     if drawn:
@@ -67,7 +67,7 @@ def check_materials(place: Place, plan: list[Planned], screen: Screen, *, drawn:
             artwork(scene, screen, look)
 
 
-def check_disk(place: Place, trials: int, rate_hz: float) -> None:
+def check_disk(place: ParticipantFiles, trials: int, rate_hz: float) -> None:
     needed = _SPARE_BYTES + session_minutes(place.study.protocol, trials) * 60 * rate_hz * _BYTES_PER_SAMPLE
     free = shutil.disk_usage(place.study.folder).free
     if free < needed:

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from analysis.recordings.session import Session
-from experiment.calibration import Calibrator
-from experiment.runner import PAUSE, RECALIBRATE, Runner, Stopped
-from experiment.scene import Scene
-from experiment.trackers.base import LinkLost, TrialLabel
-from experiment.trial_log import Trial
-from protocols.study import Study
-from protocols.texts import cue_text, screen_texts
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError
-from stimuli.catalogue import Stimulus
-from stimuli.images import image_size
+from sketchgaze.experiment.calibration import Calibrator
+from sketchgaze.experiment.runner import PAUSE, RECALIBRATE, Runner, Stopped
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import LinkLost, TrialLabel
+from sketchgaze.experiment.trial_log import Trial
+from sketchgaze.protocols.study import Study
+from sketchgaze.protocols.texts import cue_text, screen_texts
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.images import image_size
 
 _LEAD_IN_MS = 1000  # In which the first sketch is prepared.
 _TAIL_MS = 250  # In which the last trial's samples arrive.

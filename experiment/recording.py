@@ -9,22 +9,22 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from analysis.recordings.session import Detail, Session
-from experiment import preflight
-from experiment.displays.base import Display
-from experiment.intake import Intake
-from experiment.journal import Journal
-from experiment.monitor import Monitor
-from experiment.place import Place
-from experiment.procedure import Declined, Planned, Procedure, planned_trials
-from experiment.result import RunResult
-from experiment.runner import Quit, Runner, Stopped
-from experiment.saving import header, save
-from experiment.trackers.base import LinkLost, Tracker
-from experiment.trackers.registry import MakeTracker
-from experiment.trackers.replay import RecordingEnded
+from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, notice
-from stimuli.geometry import Screen
+from sketchgaze.experiment import preflight
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.intake import Intake
+from sketchgaze.experiment.journal import Journal
+from sketchgaze.experiment.monitor import Monitor
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.procedure import Declined, Planned, Procedure, planned_trials
+from sketchgaze.experiment.result import RunResult
+from sketchgaze.experiment.runner import Quit, Runner, Stopped
+from sketchgaze.experiment.saving import header, save
+from sketchgaze.experiment.trackers.base import LinkLost, Tracker
+from sketchgaze.experiment.trackers.registry import MakeTracker
+from sketchgaze.experiment.trackers.replay import RecordingEnded
+from sketchgaze.stimuli.geometry import Screen
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Apparatus:
     details: dict[str, Detail] = field(default_factory=dict)
 
 
-def record(place: Place, apparatus: Apparatus, *, resume: bool = False, intake: Intake | None = None) -> RunResult:
+def record(
+    place: ParticipantFiles, apparatus: Apparatus, *, resume: bool = False, intake: Intake | None = None
+) -> RunResult:
     with place.locked():
         earlier = place.holder()
         preflight.check_place(place, earlier, pilot=apparatus.pilot, resume=resume)
@@ -70,7 +72,7 @@ def record(place: Place, apparatus: Apparatus, *, resume: bool = False, intake: 
 
 class _Run:
     def __init__(
-        self, place: Place, apparatus: Apparatus, display: Display, tracker: Tracker, earlier: Session | None
+        self, place: ParticipantFiles, apparatus: Apparatus, display: Display, tracker: Tracker, earlier: Session | None
     ) -> None:
         self._place, self._apparatus, self._earlier = place, apparatus, earlier
         self._runner = Runner(display, tracker, Journal(place.journal), apparatus.monitor(), earlier)
@@ -172,7 +174,7 @@ def _uninterrupted() -> Iterator[None]:
         yield
 
 
-def _saved(place: Place, result: RunResult) -> RunResult:
+def _saved(place: ParticipantFiles, result: RunResult) -> RunResult:
     place.tidy()
     try:
         session = save(place.journal, place.session, place.study.protocol.detector)

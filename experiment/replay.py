@@ -11,28 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from analysis.events.annotate import stored_settings, with_events
-from analysis.recordings.journal import read_journal
-from analysis.recordings.session import Session
-from analysis.recordings.session_file import read_session, write_session
-from experiment.displays.base import Display
-from experiment.displays.playback import KEYS, Playback
-from experiment.displays.virtual import VirtualDisplay
-from experiment.displays.window import WindowDisplay
-from experiment.journal import Journal
-from experiment.monitor import Monitor
-from experiment.runner import Quit, Runner
-from experiment.saving import header
-from experiment.scene import Scene
-from experiment.trackers.base import TrialLabel
-from experiment.trackers.replay import ReplayTracker
-from experiment.trial_log import ONSET_COLUMNS, Trial
-from protocols.model import Appearance, Protocol
-from protocols.texts import cue_text
+from sketchgaze.analysis.events.annotate import stored_settings, with_events
+from sketchgaze.analysis.session.hdf5 import read_session, write_session
+from sketchgaze.analysis.session.journal import read_journal
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, check_choice, notice
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.displays.playback import KEYS, Playback
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.displays.window import WindowDisplay
+from sketchgaze.experiment.journal import Journal
+from sketchgaze.experiment.monitor import Monitor
+from sketchgaze.experiment.runner import Quit, Runner
+from sketchgaze.experiment.saving import header
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import TrialLabel
+from sketchgaze.experiment.trackers.replay import ReplayTracker
+from sketchgaze.experiment.trial_log import ONSET_COLUMNS, Trial
 from sketchgaze.files import refuse_existing
-from stimuli.catalogue import Stimulus, read_catalogue
-from stimuli.geometry import Rect
+from sketchgaze.protocols.model import Appearance, Protocol
+from sketchgaze.protocols.texts import cue_text
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
+from sketchgaze.stimuli.geometry import Rect
 
 _FLIP_COLUMNS = (*ONSET_COLUMNS.values(), "end_ms")
 _KEPT_DETAILS = ("study", "protocol", "geometry_assumed", "source_format")

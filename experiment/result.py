@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from analysis.recordings.session import Session
-from sketchgaze.wording import counted
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.wording import pluralize
 
 Ending = Literal["complete", "declined", "recording_ended", "quit", "stopped"]
 
@@ -27,7 +27,7 @@ class RunResult:
         trials = self.session.trials
         done = ((trials["status"] == "done") & ~trials["practice"]).sum()
         where = f"{self.path}, a pilot," if self.session.pilot else self.path
-        saved = f"{where} holds {counted(done, 'finished trial')}."
+        saved = f"{where} holds {pluralize(done, 'finished trial')}."
         if self.ending == "complete":
             return f"{participant}'s session is complete. {saved}"
         resume = "" if self.ending == "recording_ended" else " Add --resume to the same command to go on."

@@ -4,23 +4,23 @@ import dataclasses
 import zlib
 from pathlib import Path
 
-from experiment.displays.base import Display
-from experiment.displays.virtual import VirtualDisplay
-from experiment.displays.window import Fit, WindowDisplay
-from experiment.intake import Intake
-from experiment.monitor import TerminalMonitor
-from experiment.place import Place
-from experiment.recording import Apparatus, record
-from experiment.result import RunResult
-from experiment.trackers import registry
-from experiment.trackers.mouse import MouseTracker
-from experiment.trackers.registry import MakeTracker
-from experiment.trackers.simulated import Faults, SimulatedTracker
-from protocols.load import load_rig
-from protocols.rig import PAPER_RIG, Rig
-from protocols.study import Study, open_study
 from sketchgaze.errors import InputError, check_choice, notice
-from stimuli.geometry import Screen
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.displays.window import Fit, WindowDisplay
+from sketchgaze.experiment.intake import Intake
+from sketchgaze.experiment.monitor import TerminalMonitor
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.result import RunResult
+from sketchgaze.experiment.trackers import registry
+from sketchgaze.experiment.trackers.mouse import MouseTracker
+from sketchgaze.experiment.trackers.registry import MakeTracker
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.protocols.load import load_rig
+from sketchgaze.protocols.rig import PAPER_RIG, Rig
+from sketchgaze.protocols.study import Study, open_study
+from sketchgaze.stimuli.geometry import Screen
 
 
 def run(
@@ -52,7 +52,7 @@ def run(
         raise InputError(
             f"--tracker {tracker} needs a window. Leave out --display virtual, or use --tracker simulated."
         )
-    place = Place(study if isinstance(study, Study) else open_study(study), participant)
+    place = ParticipantFiles(study if isinstance(study, Study) else open_study(study), participant)
     given = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
     rig, is_device, assumed = given or PAPER_RIG, tracker in registry.DEVICES, given is None
     screen, protocol = rig.screen, place.study.protocol
@@ -65,7 +65,7 @@ def run(
     elif tracker == "replay":
         make, screen, assumed = registry.replay_tracker(recording, given, eye)
         if (screen.width_px, screen.height_px) != rig.screen_px:
-            place = Place(_fitted(place.study, screen), participant)
+            place = ParticipantFiles(_fitted(place.study, screen), participant)
     elif tracker == "mouse":
         make = lambda display, earlier: MouseTracker(display.pointer_px, eye or rig.tracker.eye)  # noqa: E731
     else:
@@ -110,7 +110,7 @@ def _fitted(study: Study, screen: Screen) -> Study:
     return dataclasses.replace(study, protocol=study.protocol.model_copy(update={"appearance": look}))
 
 
-def simulated_tracker(place: Place, seed: int, eye: str, faults: Faults | None) -> MakeTracker:
+def simulated_tracker(place: ParticipantFiles, seed: int, eye: str, faults: Faults | None) -> MakeTracker:
     """Each participant of each regime is another viewer."""
     who = zlib.crc32(f"{place.study.protocol.regime}/{place.participant}".encode())
     return lambda display, earlier: SimulatedTracker([abs(seed), abs(place.study.seed), who], eye, faults)

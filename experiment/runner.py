@@ -5,14 +5,23 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from analysis.recordings.session import Session
-from experiment.displays.base import Display
-from experiment.journal import Journal
-from experiment.monitor import Monitor
-from experiment.scene import Scene
-from experiment.trackers.base import FILE_CREATED, FILE_FETCHED, SEEN_MS, X_PX, Y_PX, LinkLost, Setup, Tracker
-from experiment.trial_log import Trial, TrialLog
-from stimuli.geometry import Floats
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.journal import Journal
+from sketchgaze.experiment.monitor import Monitor
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import (
+    FILE_CREATED,
+    FILE_FETCHED,
+    SEEN_MS,
+    X_PX,
+    Y_PX,
+    LinkLost,
+    Setup,
+    Tracker,
+)
+from sketchgaze.experiment.trial_log import Trial, TrialLog
+from sketchgaze.stimuli.geometry import Floats
 
 PAUSE, RECALIBRATE = "p", "c"
 _ANSWER_LIMIT_MS = 3_600_000

@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from analysis.events.annotate import with_events
-from analysis.recordings.journal import FORMAT_VERSION, read_journal
-from analysis.recordings.session import Detail, Session
-from analysis.recordings.session_file import read_session, write_session
-from experiment.trackers.base import Tracker
-from protocols.detection import DetectorSettings
+from sketchgaze.analysis.events.annotate import with_events
+from sketchgaze.analysis.session.hdf5 import read_session, write_session
+from sketchgaze.analysis.session.journal import FORMAT_VERSION, read_journal
+from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, notice
-from stimuli.geometry import Screen
+from sketchgaze.experiment.trackers.base import Tracker
+from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.stimuli.geometry import Screen
 
 _HARMLESS_RESIDUAL_MS = 2.0
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from stimuli.geometry import Rect
+from sketchgaze.stimuli.geometry import Rect
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from stimuli.catalogue import Stimulus
+    from sketchgaze.stimuli.catalogue import Stimulus
 
 
 @dataclass(frozen=True, eq=False)

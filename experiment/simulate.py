@@ -5,15 +5,15 @@ from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
 
-from experiment.displays.virtual import VirtualDisplay
-from experiment.place import Place
-from experiment.recording import Apparatus, record
-from experiment.run import simulated_tracker
-from experiment.trackers.simulated import Faults
-from protocols.rig import PAPER_RIG
-from protocols.study import Study, open_study
 from sketchgaze.errors import InputError, notice
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.run import simulated_tracker
+from sketchgaze.experiment.trackers.simulated import Faults
 from sketchgaze.progress import track
+from sketchgaze.protocols.rig import PAPER_RIG
+from sketchgaze.protocols.study import Study, open_study
 
 _TRIALS_PER_WORKER = 400  # Fewer do not repay the start of a process.
 
@@ -21,7 +21,7 @@ _TRIALS_PER_WORKER = 400  # Fewer do not repay the start of a process.
 def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faults] | None = None) -> list[Path]:
     """Simulate everyone who has no session yet, and return the new files. `faults` is by participant."""
     study = study if isinstance(study, Study) else open_study(study)
-    places = [Place(study, participant) for participant in study.participants]
+    places = [ParticipantFiles(study, participant) for participant in study.participants]
     free = [place for place in places if _is_free(place)]
     if len(free) < len(places):
         notice(f"{len(places) - len(free)} of {len(places)} places already have a session or were left, and stay so.")
@@ -34,7 +34,7 @@ def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faul
     return sorted(path for batch in batches for path in batch)
 
 
-def _is_free(place: Place) -> bool:
+def _is_free(place: ParticipantFiles) -> bool:
     """An interrupted simulation is taken up again."""
     if place.withdrawal.exists() or place.participant in place.study.replaced:
         return False
@@ -42,7 +42,7 @@ def _is_free(place: Place) -> bool:
     return holder is None or (holder.tracker == "simulated" and place.journal.exists())
 
 
-def _simulate_some(places: list[Place], seed: int, faults: Mapping[str, Faults]) -> list[Path]:
+def _simulate_some(places: list[ParticipantFiles], seed: int, faults: Mapping[str, Faults]) -> list[Path]:
     paths = []
     for place in places:
         apparatus = Apparatus(

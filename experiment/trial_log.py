@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from analysis.recordings.session import Session
-from experiment.journal import Journal
-from experiment.trackers.base import TrialLabel
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.experiment.journal import Journal
+from sketchgaze.experiment.trackers.base import TrialLabel
 
 ONSET_COLUMNS = {"cue": "cue_onset_ms", "cross": "cross_onset_ms", "stimulus": "onset_ms", "gray": "offset_ms"}
 

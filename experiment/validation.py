@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from experiment.runner import Runner
-from experiment.scene import Scene
-from experiment.trackers.base import NO_SAMPLES, X_PX, Y_PX
-from stimuli.geometry import Floats, Screen
+from sketchgaze.experiment.runner import Runner
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, X_PX, Y_PX
+from sketchgaze.stimuli.geometry import Floats, Screen
 
 Point = tuple[float, float]
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiment.place import Place
-from experiment.trackers.base import FILE_CREATED
-from protocols.study import open_study
 from sketchgaze.errors import InputError, notice
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.trackers.base import FILE_CREATED
 from sketchgaze.files import new_file
+from sketchgaze.protocols.study import open_study
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ def withdraw(study: Path | str, participant: str) -> Withdrawal:
 
     A small file marks the place as withdrawn, and keeps the names of the copies on the tracker's PC.
     """
-    place = Place(open_study(study), participant)
+    place = ParticipantFiles(open_study(study), participant)
     with place.locked():
         if not place.withdrawal.exists():
             with new_file(place.withdrawal) as scratch:
@@ -32,7 +32,7 @@ def withdraw(study: Path | str, participant: str) -> Withdrawal:
         return Withdrawal(erased, place.withdrawal.read_text(encoding="utf-8").splitlines())
 
 
-def _tracker_files(place: Place) -> list[str]:
+def _tracker_files(place: ParticipantFiles) -> list[str]:
     try:
         session = place.holder()
     except InputError as error:  # A damaged file must not stand in the way of erasure.

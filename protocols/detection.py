@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from protocols.section import Section
+from sketchgaze.protocols.section import Section
 
 
 class DetectorSettings(Section):

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from protocols.model import Protocol
-from protocols.rig import Rig
-from protocols.texts import screen_texts
-from protocols.toml_file import read_toml
 from sketchgaze.errors import InputError, notice
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.rig import Rig
+from sketchgaze.protocols.texts import screen_texts
+from sketchgaze.protocols.toml_file import read_toml
 
 BUILT_IN = ("primed", "unprimed")
 TEMPLATES = (*BUILT_IN, "rig")

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from protocols.detection import DetectorSettings
-from protocols.exclusion import ExclusionRules
-from protocols.section import Section
+from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.protocols.exclusion import ExclusionRules
+from sketchgaze.protocols.section import Section
 
 
 def _at_least_a_frame(duration_ms: float) -> float:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from protocols.model import Protocol
-from protocols.texts import block_count
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.texts import block_count
 from sketchgaze.tables import read_table
 
 COLUMNS = ["participant", "trial", "block", "stimulus", "category"]

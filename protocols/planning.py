@@ -9,12 +9,15 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from protocols.load import load_protocol
-from protocols.model import Protocol
-from protocols.plan_table import MAX_ROWS, deal, participant_id, trials_for
-from protocols.preflight import check_stimuli, check_texts
-from protocols.study import Study, open_study
-from protocols.study_file import (
+from sketchgaze.errors import InputError, notice
+from sketchgaze.files import new_file, sha256
+from sketchgaze.progress import track
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.plan_table import MAX_ROWS, deal, participant_id, trials_for
+from sketchgaze.protocols.preflight import check_stimuli, check_texts
+from sketchgaze.protocols.study import Study, open_study
+from sketchgaze.protocols.study_file import (
     FORMAT_VERSION,
     MAX_SEED,
     Hashes,
@@ -23,14 +26,11 @@ from protocols.study_file import (
     read_study_file,
     write_study_file,
 )
-from protocols.texts import block_count, session_minutes, trial_minutes
-from sketchgaze.errors import InputError, notice
-from sketchgaze.files import new_file, sha256
-from sketchgaze.progress import track
+from sketchgaze.protocols.texts import block_count, session_minutes, trial_minutes
+from sketchgaze.stimuli.builtin.write import practice_categories, write_practice
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 from sketchgaze.tables import write_table
-from sketchgaze.wording import counted
-from stimuli.builtin.write import practice_categories, write_practice
-from stimuli.catalogue import Stimulus, read_catalogue
+from sketchgaze.wording import pluralize
 
 
 def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, seed: int = 0) -> Study:
@@ -112,13 +112,13 @@ def describe(study: Study) -> str:
         dealt = " and ".join(f"{sizes.count(size):,} of {size:,}" for size in dict.fromkeys(sizes))
     viewers = rows["stimulus"].value_counts().value_counts().sort_index(ascending=False).to_dict()
     viewers |= {0: total - sum(viewers.values())} if sum(viewers.values()) < total else {}
-    seen = ", ".join(f"{count} for {counted(sketches, 'sketch', 'sketches')}" for count, sketches in viewers.items())
+    seen = ", ".join(f"{count} for {pluralize(sketches, 'sketch', 'sketches')}" for count, sketches in viewers.items())
     trials = int(rows["trial"].max())
     screens = {"cue": timing.cue_ms, "cross": timing.cross_ms, "sketch": timing.stimulus_ms, "gray": timing.gray_ms}
     categories = {id_.partition("/")[0] for id_ in study.hashes}
     lines = [
         f"Study {study.folder}: {protocol.regime}, seed {study.seed}",
-        f"Sketches: {total:,} in {counted(len(categories), 'category', 'categories')}",
+        f"Sketches: {total:,} in {pluralize(len(categories), 'category', 'categories')}",
         f"Groups: {dealt}",
         f"Participants: {rows['participant'].nunique():,}"
         + "".join(f", {old} replaced by {new}" for old, new in study.replaced.items()),
@@ -126,7 +126,7 @@ def describe(study: Study) -> str:
         f"Trial: {', '.join(f'{name} {ms / 1000:g} s' for name, ms in screens.items() if ms)}",
         f"Minutes per participant: {trial_minutes(protocol, trials):.1f} of trials; about "
         f"{session_minutes(protocol, trials)} with calibration and "
-        + counted(block_count(protocol, trials) - 1, "break", "breaks"),
+        + pluralize(block_count(protocol, trials) - 1, "break", "breaks"),
     ]
     if 1 in viewers:
         lines.append("A sketch with one viewer gives no inter-observer congruency.")

@@ -6,15 +6,15 @@ import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from protocols.model import Protocol
-from protocols.texts import cue_text, cues_of, screen_texts
-from protocols.toml_file import keys_of, where
 from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
-from stimuli.catalogue import Stimulus
-from stimuli.contours import read_contours
-from stimuli.images import load_image
-from stimuli.text import check_text
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.texts import cue_text, cues_of, screen_texts
+from sketchgaze.protocols.toml_file import keys_of, where
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.contours import read_contours
+from sketchgaze.stimuli.images import load_image
+from sketchgaze.stimuli.text import check_text
 
 _MAX_LISTED = 10
 _BATCH = 64

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from protocols.section import Section
-from stimuli.geometry import PAPER_SCREEN, Screen
+from sketchgaze.protocols.section import Section
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Screen
 
 Pixels = Annotated[int, Field(ge=64, le=32_768)]
 Millimetres = Annotated[float, Field(ge=20, le=20_000)]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from protocols.model import Protocol
-from protocols.plan_table import read_plan
-from protocols.study_file import parse_hashes, read_study_file
 from sketchgaze.errors import InputError
 from sketchgaze.files import sha256
-from stimuli.catalogue import Stimulus, read_catalogue
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.plan_table import read_plan
+from sketchgaze.protocols.study_file import parse_hashes, read_study_file
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 
 
 @dataclass(frozen=True, eq=False)

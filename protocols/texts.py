@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import TypeVar
 
-from protocols.model import Protocol
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.model import Protocol
 
 T = TypeVar("T")
 CALIBRATION_MINUTES = 1.5  # Allowances for the estimate of a session's length, not limits.

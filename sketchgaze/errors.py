@@ -2,21 +2,36 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Collection
 
 log = logging.getLogger("sketchgaze")
+
+_PARAMETER = re.compile(r"`([a-z_]+)=([^`]*)`")
+_FLAGS = {"columns": "--column", "faults": "--fault"}  # Given once for each item, so named in the singular.
 
 
 class InputError(ValueError):
     """Something that the user can put right. The message names the file, the place and the remedy.
 
-    The command prints it without a traceback and ends with status 2.
+    A parameter is written as in a call, in backticks: `rig=`, `eye="left"` or `resume=True`. The command prints the
+    message with `as_flags`, without a traceback, and ends with status 2.
     """
 
 
 def notice(message: str) -> None:
     """Tell the user of a choice made for them, or of data left out. It reaches stderr, also in a notebook."""
     log.warning("%s", message)
+
+
+def as_flags(message: str) -> str:
+    """A message for the command line: `rig=` becomes --rig, `eye="left"` --eye left, and `resume=True` --resume."""
+
+    def flag(found: re.Match[str]) -> str:
+        name, value = found[1], "" if found[2] == "True" else found[2].strip("\"'")
+        return f"{_FLAGS.get(name, '--' + name.replace('_', '-'))} {value}".rstrip()
+
+    return _PARAMETER.sub(flag, message)
 
 
 def check_choice(name: str, value: str, allowed: Collection[str]) -> None:

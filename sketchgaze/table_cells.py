@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchgaze.errors import InputError
-from sketchgaze.table_layout import shown
+from sketchgaze.table_layout import quote_cell
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
 _ACTIVE = re.compile(r"\A[=+\-@＝＋－＠'\s]|\s\Z")
@@ -59,7 +59,7 @@ def decimal_mark(columns: Mapping[str, pa.ChunkedArray], place: Place, separator
         if not (point | comma).all():
             row = int(np.argmin(point | comma))
             raise InputError(
-                f"{place(row)}: {name} is {shown(cells[row].as_py())}, which is not a number. "
+                f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is not a number. "
                 "Write the number alone, or delete the row if it holds no data."
             )
         for mark, proves in ((".", ~comma), (",", ~point)):
@@ -72,13 +72,13 @@ def decimal_mark(columns: Mapping[str, pa.ChunkedArray], place: Place, separator
     if len(proofs) == 2:
         (_, first), (mark, later) = sorted(proofs.items(), key=lambda proof: proof[1])
         raise InputError(
-            f"{place(later[0])}: {later[1]} is {shown(later[2])}, with a decimal {_MARK_NAME[mark]}, but {first[1]} "
-            f"is {shown(first[2])} at {place(first[0])}. Use one decimal mark throughout."
+            f"{place(later[0])}: {later[1]} is {quote_cell(later[2])}, with a decimal {_MARK_NAME[mark]}, "
+            f"but {first[1]} is {quote_cell(first[2])} at {place(first[0])}. Use one decimal mark throughout."
         )
     if not proofs and doubt:
         row, name, value = doubt
         raise InputError(
-            f"{place(row)}: {name} is {shown(value)}, which could be {value.replace(',', '.')} with decimals or "
+            f"{place(row)}: {name} is {quote_cell(value)}, which could be {value.replace(',', '.')} with decimals or "
             f"{re.sub('[.,]', '', value)}, and no other number settles it. Save the file with commas between cells, "
             "decimal points and no thousands separators."
         )
@@ -90,5 +90,5 @@ def to_numbers(name: str, cells: pa.ChunkedArray, mark: str, place: Place) -> pa
     plain = pc.replace_substring_regex(_without_missing(cells), f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
     values = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-").cast(pa.float64())
     if (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
-        raise InputError(f"{place(row)}: {name} is {shown(cells[row].as_py())}, which is too large. Correct it.")
+        raise InputError(f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is too large. Correct it.")
     return values

@@ -115,7 +115,7 @@ def find_columns(where: str, names: Sequence[str], wanted: Collection[str]) -> d
 
 
 def missing_columns(where: str, names: Sequence[str], missing: Sequence[str]) -> InputError:
-    present = ", ".join(shown(name) for name in names[:20]) + (", …" if len(names) > 20 else "")
+    present = ", ".join(quote_cell(name) for name in names[:20]) + (", …" if len(names) > 20 else "")
     return InputError(f"{where}: no column {', '.join(missing)}. The columns are {present}. Add or rename them.")
 
 
@@ -141,11 +141,11 @@ def find_header(path: Path, required: Sequence[str], wanted: Collection[str]) ->
     raise missing_columns(f"{path}, line {line}", cells, missing)
 
 
-def readable(name: Path | str) -> str:
+def escape_filename(name: Path | str) -> str:
     """A file's name as text that can be stored. Its bytes need not be UTF-8, and the rest become escapes."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def shown(value: str) -> str:
+def quote_cell(value: str) -> str:
     """A cell for a message: quoted, short, and with nothing that a terminal would act on."""
     return repr(value if len(value) <= 60 else value[:60] + "…")

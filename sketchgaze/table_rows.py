@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from sketchgaze.errors import InputError, notice
 from sketchgaze.table_cells import MISSING, decimal_mark, to_numbers
-from sketchgaze.table_layout import SAVE_AS, Extent, Header, is_gzip, open_text, shown
+from sketchgaze.table_layout import SAVE_AS, Extent, Header, is_gzip, open_text, quote_cell
 
 Columns = dict[str, pa.ChunkedArray]
 Row = tuple[int, list[str]]
@@ -112,7 +112,7 @@ def _ragged(path: Path, line: int, cells: list[str], header: Header, width: int)
         if len(cells) < width
         else f"Put quotes round any cell that holds {header.separator!r}, such as a number with a decimal comma."
     )
-    row = shown(header.separator.join(cells))
+    row = quote_cell(header.separator.join(cells))
     return InputError(f"{path}, line {line}: {len(cells)} cells where the header has {width}, in {row}. {remedy}")
 
 
@@ -129,5 +129,7 @@ def _gather(path: Path, header: Header, rows: Iterator[Row]) -> tuple[Columns, n
             except UnicodeEncodeError as error:
                 readable = error.object.encode(errors="surrogateescape").decode(errors="replace")
                 line = lines[texts.index(error.object)]
-                raise InputError(f"{path}, line {line}: {name} is {shown(readable)}, not UTF-8. {SAVE_AS}") from None
+                raise InputError(
+                    f"{path}, line {line}: {name} is {quote_cell(readable)}, not UTF-8. {SAVE_AS}"
+                ) from None
     return {name: pa.chunked_array(parts, pa.string()) for name, parts in chunks.items()}, np.concatenate(numbered)

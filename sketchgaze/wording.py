@@ -39,7 +39,7 @@ def span(values: Iterable[float], form: Format) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def counted(count: float, one: str, many: str = "") -> str:
+def pluralize(count: float, one: str, many: str = "") -> str:
     return f"{whole(count)} {one if count == 1 else many or one + 's'}"
 
 

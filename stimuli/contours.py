@@ -14,9 +14,9 @@ import shapely
 from PIL import Image
 
 from sketchgaze.errors import InputError
-from stimuli.catalogue import Stimulus
-from stimuli.geometry import Floats
-from stimuli.images import MAX_PIXELS, image_size
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.geometry import Floats
+from sketchgaze.stimuli.images import MAX_PIXELS, image_size
 
 MAX_FILE_BYTES = 32_000_000  # LabelMe may embed the image.
 MAX_SHAPES = 2_000

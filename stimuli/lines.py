@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from itertools import pairwise
 
-from stimuli.fonts import invisible, script_of
+from sketchgaze.stimuli.fonts import invisible, script_of
 
 _NEVER_FIRST = "、。，．：；！？・ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョ,.:;!?%…"
 _UNSPACED = ("Thai", "Laoo", "Khmr", "Mymr")

@@ -10,8 +10,8 @@ from typing import Literal
 from PIL import Image, ImageDraw, ImageFont, features
 
 from sketchgaze.errors import InputError, notice
-from stimuli.fonts import Face, choose_faces, invisible
-from stimuli.lines import clusters_of, direction_levels, visual_order, wrap
+from sketchgaze.stimuli.fonts import Face, choose_faces, invisible
+from sketchgaze.stimuli.lines import clusters_of, direction_levels, visual_order, wrap
 
 Colour = tuple[int, int, int]
 MIN_HEIGHT_PX = 10

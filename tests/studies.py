@@ -5,10 +5,10 @@ from pathlib import Path
 
 import tomli_w
 
-from protocols.load import load_protocol
-from protocols.model import Protocol
-from protocols.planning import plan
-from stimuli.builtin.write import write_builtin
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.planning import plan
+from sketchgaze.stimuli.builtin.write import write_builtin
 
 SKETCHGAZE = [str(Path(sys.executable).with_name("sketchgaze"))]
 QUICK = {"cue_ms": 200, "stimulus_ms": 400, "gray_ms": 300}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from analysis.recordings.sources import load_sources
-from experiment.simulate import simulate
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.experiment.simulate import simulate
 from sketchgaze.tables import write_table
 from tests.studies import small_study
 

@@ -6,7 +6,7 @@ import time
 
 from PIL import ImageGrab
 
-from analysis.recordings.journal import read_journal
+from sketchgaze.analysis.session.journal import read_journal
 from tests.studies import SKETCHGAZE
 
 USUAL_KEYS = {"consent": "y"} | dict.fromkeys(

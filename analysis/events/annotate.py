@@ -7,10 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from analysis.events.detector import DEFAULTS, detect_events
-from analysis.events.trial_quality import measure_trials
-from analysis.recordings.session import Detail, Session, table
-from protocols.detection import DetectorSettings
+from sketchgaze.analysis.events.detector import DEFAULTS, detect_events
+from sketchgaze.analysis.events.trial_quality import measure_trials
+from sketchgaze.analysis.session.model import Detail, Session, table
+from sketchgaze.protocols.detection import DetectorSettings
 
 
 def with_events(session: Session, settings: DetectorSettings = DEFAULTS) -> Session:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stimuli.geometry import Floats
+from sketchgaze.stimuli.geometry import Floats
 
 # A thousand steps say as much as all. Evenly spaced ones would beat against the pattern of rounded timestamps.
 _PICKS = np.random.default_rng(0).random(1000)

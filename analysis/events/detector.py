@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from analysis.events.constants import CONSTANTS, Constants
-from analysis.events.movements import goes_nowhere, moving_samples, thresholds_deg_s
-from analysis.events.pauses import blink_rows, lid_closures, pauses_with, saccade_spans
-from analysis.events.spans import Indices, inclusive_sums, runs
-from analysis.events.speed import adapted_speed, plain_speed_deg_s
-from analysis.events.trace import Trace, make_trace
-from protocols.detection import DetectorSettings
+from sketchgaze.analysis.events.constants import CONSTANTS, Constants
+from sketchgaze.analysis.events.movements import goes_nowhere, moving_samples, thresholds_deg_s
+from sketchgaze.analysis.events.pauses import blink_rows, lid_closures, pauses_with, saccade_spans
+from sketchgaze.analysis.events.spans import Indices, inclusive_sums, runs
+from sketchgaze.analysis.events.speed import adapted_speed, plain_speed_deg_s
+from sketchgaze.analysis.events.trace import Trace, make_trace
 from sketchgaze.errors import InputError
-from stimuli.geometry import Floats, Screen
+from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.stimuli.geometry import Floats, Screen
 
 DEFAULTS = DetectorSettings()
 SPAN_COLUMNS = ["onset_ms", "offset_ms", "duration_ms"]

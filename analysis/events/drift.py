@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from analysis.events.spans import ratio, sums
-from analysis.recordings.session import Session
-from stimuli.geometry import Floats
+from sketchgaze.analysis.events.spans import ratio, sums
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.stimuli.geometry import Floats
 
 _BEFORE_ONSET_MS = 300.0
 _ARRIVAL_MS = 300.0  # For gaze to reach a cue or cross.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.recordings.session import Session
-from protocols.exclusion import ExclusionRules
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.protocols.exclusion import ExclusionRules
 
 # Each measure with the rule that limits it, its name in a reason, and the format of its values.
 _LIMITS = {

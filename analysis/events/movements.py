@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from analysis.events.constants import FLANK_MS, MAX_BURST_MS, ONSET_LEAD_MS, WINDOW_MS, Constants
-from analysis.events.spans import Indices, Mask, covered, inclusive_sums, pieces, runs
-from analysis.events.speed import Speed
-from analysis.events.trace import Trace
+from sketchgaze.analysis.events.constants import FLANK_MS, MAX_BURST_MS, ONSET_LEAD_MS, WINDOW_MS, Constants
+from sketchgaze.analysis.events.spans import Indices, Mask, covered, inclusive_sums, pieces, runs
+from sketchgaze.analysis.events.speed import Speed
+from sketchgaze.analysis.events.trace import Trace
 
 
 def thresholds_deg_s(trace: Trace, speed: Speed, constants: Constants) -> tuple[np.ndarray, np.ndarray]:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from analysis.events.constants import BLINK_LOSS_MS, LID_DEG, MAX_SACCADE_MS, MIN_REST_MS
-from analysis.events.spans import Indices, Mask, members
-from analysis.events.trace import Trace
-from stimuli.geometry import Floats
+from sketchgaze.analysis.events.constants import BLINK_LOSS_MS, LID_DEG, MAX_SACCADE_MS, MIN_REST_MS
+from sketchgaze.analysis.events.spans import Indices, Mask, members
+from sketchgaze.analysis.events.trace import Trace
+from sketchgaze.stimuli.geometry import Floats
 
 
 def lid_closures(trace: Trace, first: Indices, last: Indices) -> Indices:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from analysis.events.exclusions import Verdict, judge, trial_measure
-from analysis.findings import Findings
-from analysis.recordings.session import Session
+from sketchgaze.analysis.events.exclusions import Verdict, judge, trial_measure
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.session.model import Session
 
 # Each measure, and how the values of several trials become one.
 _MEASURES = {

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.events.constants import (
+from sketchgaze.analysis.events.constants import (
     MIN_NOISE_SAMPLES,
     MIN_PURSUIT_DEG_S,
     NOISE_QUANTILE,
@@ -14,9 +14,9 @@ from analysis.events.constants import (
     WINDOW_MS,
     Constants,
 )
-from analysis.events.spans import Indices, pieces
-from analysis.events.trace import Trace, median_of_three
-from stimuli.geometry import Floats
+from sketchgaze.analysis.events.spans import Indices, pieces
+from sketchgaze.analysis.events.trace import Trace, median_of_three
+from sketchgaze.stimuli.geometry import Floats
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.events.clock import sample_period_ms
-from analysis.events.constants import SPIKE_MS
-from analysis.events.spans import Indices, Mask, pieces
-from stimuli.geometry import Floats, Screen
+from sketchgaze.analysis.events.clock import sample_period_ms
+from sketchgaze.analysis.events.constants import SPIKE_MS
+from sketchgaze.analysis.events.spans import Indices, Mask, pieces
+from sketchgaze.stimuli.geometry import Floats, Screen
 
 _FAR_PX = 1e7  # Some trackers write a huge number for lost gaze.
 _SLOWEST_PERIOD_MS = 100  # Samples that are all further apart show no fixations.

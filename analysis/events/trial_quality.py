@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from analysis.events.clock import sample_period_ms
-from analysis.events.drift import drift_deg
-from analysis.events.spans import Indices, members, pieces, ratio, sums
-from analysis.recordings.session import Session, table
-from stimuli.geometry import Floats
+from sketchgaze.analysis.events.clock import sample_period_ms
+from sketchgaze.analysis.events.drift import drift_deg
+from sketchgaze.analysis.events.spans import Indices, members, pieces, ratio, sums
+from sketchgaze.analysis.session.model import Session, table
+from sketchgaze.stimuli.geometry import Floats
 
 
 def measure_trials(session: Session) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Fixation maps, congruency and category prediction."""
+"""Fixation maps, congruency and saliency scores."""

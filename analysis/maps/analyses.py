@@ -7,17 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
-from analysis.findings import Findings, for_each_regime
-from analysis.maps.ablation import regime_ablation
-from analysis.maps.categories import MODELS, category_prediction
-from analysis.maps.category_maps import category_sketches, map_size, maps_and_hotspots
-from analysis.maps.counts import counts, duration_and_count
-from analysis.maps.gaze import Gaze, Unsupported, counted, gaze_of
-from analysis.maps.ioc_tables import ioc_tables
-from analysis.maps.thumbnails import Thumbnails
-from analysis.maps.validation import one_thread
-from analysis.parts.assign import contours_of
-from stimuli.catalogue import Stimulus
+from sketchgaze.analysis.categories.ablation import regime_ablation
+from sketchgaze.analysis.categories.prediction_tables import MODELS, category_prediction
+from sketchgaze.analysis.findings import Findings, for_each_regime
+from sketchgaze.analysis.maps.category_maps import category_sketches, map_size, maps_and_hotspots
+from sketchgaze.analysis.maps.counts import counts, duration_and_count
+from sketchgaze.analysis.maps.ioc_tables import ioc_tables
+from sketchgaze.analysis.maps.viewings import Unsupported, Viewings, gaze_of, included_fixations
+from sketchgaze.analysis.parts.assign import contours_of
+from sketchgaze.analysis.workers import one_thread
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.thumbnails import Thumbnails
 
 CATEGORY_MODELS = tuple(MODELS)
 
@@ -34,10 +34,10 @@ def map_findings(
 
     `images` are those of `catalogue`, if they have been read already.
     """
-    fixations = counted(fixations)
+    fixations = included_fixations(fixations)
     size_px, contours = map_size(gaze_of(fixations, sigma_deg)), contours_of(fixations, catalogue)
 
-    def analyse(gaze: Gaze, rows: pd.DataFrame) -> Findings:
+    def analyse(gaze: Viewings, rows: pd.DataFrame) -> Findings:
         correlation = _attempt("correlation of duration with count", lambda: duration_and_count(gaze, seed))
         maps = _attempt("category maps", lambda: maps_and_hotspots(gaze, size_px, rows, contours))
         return Findings.joined([counts(gaze), correlation, maps])
@@ -49,7 +49,7 @@ def map_findings(
 
 def ioc_findings(fixations: pd.DataFrame, *, sigma_deg: float = 1.0, seed: int = 0) -> Findings:
     """Inter-observer congruency and its random baseline."""
-    return _by_regime("congruency", counted(fixations), sigma_deg, lambda gaze, _: ioc_tables(gaze, seed))
+    return _by_regime("congruency", included_fixations(fixations), sigma_deg, lambda gaze, _: ioc_tables(gaze, seed))
 
 
 def category_findings(
@@ -59,7 +59,7 @@ def category_findings(
     chosen = [name for name in CATEGORY_MODELS if models is None or name in models]
     if not chosen:
         return Findings(left_out={"category prediction": f"--models names none of {', '.join(CATEGORY_MODELS)}."})
-    fixations = counted(fixations)
+    fixations = included_fixations(fixations)
     found = _by_regime(
         "category prediction", fixations, sigma_deg, lambda gaze, _: category_prediction(gaze, chosen, seed)
     )
@@ -71,7 +71,7 @@ def category_findings(
 
 
 def _by_regime(
-    name: str, fixations: pd.DataFrame, sigma_deg: float, analyse: Callable[[Gaze, pd.DataFrame], Findings]
+    name: str, fixations: pd.DataFrame, sigma_deg: float, analyse: Callable[[Viewings, pd.DataFrame], Findings]
 ) -> Findings:
     def of_regime(rows: pd.DataFrame) -> Findings:
         found = _attempt(name, lambda: analyse(gaze_of(rows, sigma_deg), rows))

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from analysis.findings import POOLED, Findings
-from analysis.maps.density import category_maps
-from analysis.maps.gaze import Gaze, check_categories
-from analysis.maps.hotspots import hotspot_tables
-from analysis.maps.thumbnails import Thumbnails
-from stimuli.contours import Contours
+from sketchgaze.analysis.findings import POOLED, Findings
+from sketchgaze.analysis.maps.density import category_maps
+from sketchgaze.analysis.maps.hotspots import hotspot_tables
+from sketchgaze.analysis.maps.viewings import Viewings, check_categories
+from sketchgaze.stimuli.contours import Contours
+from sketchgaze.stimuli.thumbnails import Thumbnails
 
 _LONG_SIDE_PX = (128, 256)
 
 
-def map_size(gaze: Gaze) -> tuple[int, int]:
+def map_size(gaze: Viewings) -> tuple[int, int]:
     """Width and height of the drawn maps: the median stimulus's shape, with 2 px to a σ if the limits allow."""
     size_px = np.median(gaze.size_px, axis=0)
     long_side = np.clip(2 / np.median(gaze.sigma.min(axis=1)), *_LONG_SIDE_PX)
@@ -26,7 +26,7 @@ def map_size(gaze: Gaze) -> tuple[int, int]:
 
 
 def maps_and_hotspots(
-    gaze: Gaze, size_px: tuple[int, int], fixations: pd.DataFrame, contours: Mapping[str, Contours]
+    gaze: Viewings, size_px: tuple[int, int], fixations: pd.DataFrame, contours: Mapping[str, Contours]
 ) -> Findings:
     check_categories(gaze)
     maps = dict(zip(gaze.categories, category_maps(gaze, size_px), strict=True))

@@ -4,8 +4,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from analysis.maps.gaze import Gaze, Unsupported
-from analysis.maps.negatives import Negatives
+from sketchgaze.analysis.maps.negatives import Negatives
+from sketchgaze.analysis.maps.viewings import Unsupported, Viewings
 from sketchgaze.progress import track
 
 STANDARD_ERROR = 0.001
@@ -21,17 +21,17 @@ Viewer = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The terms and factors of `_gaussians` for one viewer's fixations, and their durations."""
 
 
-def congruency(gaze: Gaze) -> np.ndarray:
+def congruency(gaze: Viewings) -> np.ndarray:
     """The IOC of each stimulus; NaN with one viewer."""
     return _congruency(gaze, gaze.paths.xy, _FIRST_SAMPLE, STANDARD_ERROR)
 
 
-def random_congruency(gaze: Gaze, seed: int) -> np.ndarray:
+def random_congruency(gaze: Viewings, seed: int) -> np.ndarray:
     """The same, with every map drawn from uniform random positions in place of the viewers' own."""
     return _congruency(gaze, np.random.default_rng(seed).random(gaze.paths.xy.shape), _RANDOM_SAMPLE, np.inf)
 
 
-def _congruency(gaze: Gaze, centres: np.ndarray, first_sample: int, standard_error: float) -> np.ndarray:
+def _congruency(gaze: Viewings, centres: np.ndarray, first_sample: int, standard_error: float) -> np.ndarray:
     if len(gaze.stimuli) < 2:
         raise Unsupported("Shuffled AUC takes its negatives from other stimuli, and there is only one stimulus.")
     negatives = Negatives(gaze.paths.xy)

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from analysis.findings import Findings
-from analysis.maps.gaze import Gaze, Unsupported
-from analysis.statistics import correlation
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.maps.viewings import Unsupported, Viewings
+from sketchgaze.analysis.stats.resampling import correlation
 
 NO_DURATIONS = "Not every fixation has a duration."
 
 
-def counts(gaze: Gaze) -> Findings:
+def counts(gaze: Viewings) -> Findings:
     row = {
         "participants": len(gaze.participants),
         "stimuli": len(gaze.stimuli),
@@ -25,7 +25,7 @@ def counts(gaze: Gaze) -> Findings:
     return Findings({"counts": pd.DataFrame([row])})
 
 
-def duration_and_count(gaze: Gaze, seed: int) -> Findings:
+def duration_and_count(gaze: Viewings, seed: int) -> Findings:
     """Pearson's r, over categories, of the mean duration of a fixation with the mean fixations in a viewing."""
     if not gaze.timed:
         raise Unsupported(NO_DURATIONS)

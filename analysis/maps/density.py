@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.maps.gaze import Gaze, counted, gaze_of
-from analysis.maps.moments import bells, standards
+from sketchgaze.analysis.maps.moments import gaussians, standards
+from sketchgaze.analysis.maps.viewings import Viewings, gaze_of, included_fixations
 from sketchgaze.errors import InputError
 
 _FIXATIONS_AT_ONCE = 1024
@@ -17,13 +17,13 @@ def fixation_map(fixations: pd.DataFrame, size_px: tuple[int, int] | None = None
 
     `size_px` (width, height) samples the same map at other pixel centres; mean and SD stay those of the full size.
     """
-    gaze = gaze_of(counted(fixations), sigma_deg)
+    gaze = gaze_of(included_fixations(fixations), sigma_deg)
     if len(gaze.stimuli) > 1:
         raise InputError(f"A fixation map is of one stimulus, and these fixations are on {len(gaze.stimuli)}.")
     return next(category_maps(gaze, size_px or tuple(gaze.size_px[0])))
 
 
-def category_maps(gaze: Gaze, size_px: tuple[int, int]) -> Iterator[np.ndarray]:
+def category_maps(gaze: Viewings, size_px: tuple[int, int]) -> Iterator[np.ndarray]:
     """U of each category in turn: the mean of its stimuli's standardised maps."""
     scale, offset = standards(gaze)
     stimulus = np.repeat(gaze.stimulus, gaze.paths.lengths)
@@ -40,7 +40,7 @@ def draw(xy: np.ndarray, sigma: np.ndarray, weight: np.ndarray, size_px: tuple[i
     for start in range(0, len(xy), _FIXATIONS_AT_ONCE):
         rows = slice(start, start + _FIXATIONS_AT_ONCE)
         across, down = (
-            bells(xy[rows, axis], sigma[rows, axis], (np.arange(side) + 0.5) / side)
+            gaussians(xy[rows, axis], sigma[rows, axis], (np.arange(side) + 0.5) / side)
             for axis, side in enumerate(size_px)
         )
         image += down.T @ (across * weight[rows, None])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from analysis.parts.assign import assign_to_contours
-from stimuli.contours import Contours
+from sketchgaze.analysis.parts.assign import assign_to_contours
+from sketchgaze.stimuli.contours import Contours
 
 SHARE_OF_PEAK = 0.7
 CENTRAL_RADIUS = 0.15

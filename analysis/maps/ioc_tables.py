@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from analysis.findings import Findings
-from analysis.maps.congruency import congruency, random_congruency
-from analysis.maps.gaze import Gaze
-from analysis.statistics import bootstrap_interval
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.maps.congruency import congruency, random_congruency
+from sketchgaze.analysis.maps.viewings import Viewings
+from sketchgaze.analysis.stats.resampling import bootstrap_interval
 
 
-def ioc_tables(gaze: Gaze, seed: int) -> Findings:
+def ioc_tables(gaze: Viewings, seed: int) -> Findings:
     by_stimulus = pd.DataFrame(
         {
             "stimulus": gaze.stimuli,

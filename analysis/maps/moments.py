@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from analysis.maps.gaze import Gaze, ranges
+from sketchgaze.analysis.maps.viewings import Viewings, ranges
 
 _VALUES_AT_ONCE = 100_000
 
 
-class Standard(NamedTuple):
+class ZScore(NamedTuple):
     """`F = scale · Σ t·Gaussian − offset`, one pair for each map. A flat map has 0 for both."""
 
     scale: np.ndarray
     offset: np.ndarray
 
 
-def bells(centres: np.ndarray, sigma: np.ndarray, at: np.ndarray) -> np.ndarray:
+def gaussians(centres: np.ndarray, sigma: np.ndarray, at: np.ndarray) -> np.ndarray:
     """(centres, points): a 1-D Gaussian of height 1 around each centre."""
     values = at - centres[:, None]
     values *= values
@@ -27,13 +27,13 @@ def bells(centres: np.ndarray, sigma: np.ndarray, at: np.ndarray) -> np.ndarray:
     return np.exp(np.maximum(values, -150, out=values), out=values)
 
 
-def standards(gaze: Gaze) -> Standard:
+def standards(gaze: Viewings) -> ZScore:
     """Of each stimulus that was seen."""
     bounds = gaze.paths.bounds[gaze.stimulus_runs]
     return _standard(*(np.add.reduceat(share, bounds[:-1]) for share in _shares(gaze, bounds)))
 
 
-def standards_without_each_viewer(gaze: Gaze) -> tuple[Standard, Standard]:
+def standards_without_each_viewer(gaze: Viewings) -> tuple[ZScore, ZScore]:
     """Of each stimulus, and of its map less each of `gaze.viewer_runs` (flat where nobody is left)."""
     stimuli, viewers = gaze.paths.bounds[gaze.stimulus_runs], gaze.paths.bounds[gaze.viewer_runs]
     shares = _shares(gaze, stimuli)
@@ -45,14 +45,14 @@ def standards_without_each_viewer(gaze: Gaze) -> tuple[Standard, Standard]:
     return _standard(mean, square), _standard((mean[of] - own_mean) * shared, square[of] - 2 * cross + own_square)
 
 
-def _standard(mean: np.ndarray, mean_square: np.ndarray) -> Standard:
+def _standard(mean: np.ndarray, mean_square: np.ndarray) -> ZScore:
     variance = mean_square - mean**2
     varies = (mean > 0) & (variance > 1e-14 * mean_square)
     scale = varies / np.sqrt(np.where(varies, variance, 1))
-    return Standard(scale, mean * scale)
+    return ZScore(scale, mean * scale)
 
 
-def _shares(gaze: Gaze, bounds: np.ndarray, wanted: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
+def _shares(gaze: Viewings, bounds: np.ndarray, wanted: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
     """Each fixation's share of the mean, and of the mean square, of the map of its run of fixations."""
     size_px = np.repeat(gaze.size_px[gaze.stimulus], gaze.paths.lengths, axis=0)
     mean, square = np.zeros((2, len(size_px)))
@@ -81,7 +81,9 @@ def _factor(centres: np.ndarray, sigma: np.ndarray, side_px: np.ndarray, nodes: 
     """Vectors whose dot products are means over pixel centres along one axis, and each Gaussian's own mean."""
     sides, which = np.unique(side_px, return_inverse=True)
     at, root_weight = np.stack([_pixel_rule(int(side), int(nodes)) for side in sides], axis=1)[:, which]
-    values = bells(centres.ravel(), sigma.ravel(), np.repeat(at, centres.shape[1], axis=0)).reshape(*centres.shape, -1)
+    values = gaussians(centres.ravel(), sigma.ravel(), np.repeat(at, centres.shape[1], axis=0)).reshape(
+        *centres.shape, -1
+    )
     values *= root_weight[:, None]
     return values, (values @ root_weight[..., None])[..., 0]
 

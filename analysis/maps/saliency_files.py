@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image
 
-from analysis.recordings.exporters.names import stimulus_paths
+from sketchgaze.analysis.dataset.file_names import stimulus_paths
 from sketchgaze.errors import InputError
-from stimuli.catalogue import IMAGE_SUFFIXES
-from stimuli.images import MAX_PIXELS, image_size
+from sketchgaze.stimuli.catalogue import IMAGE_SUFFIXES
+from sketchgaze.stimuli.images import MAX_PIXELS, image_size
 
 _SUFFIXES = IMAGE_SUFFIXES | {".npy"}
 # JPEG leaves the channels of a gray image a little apart.

@@ -8,17 +8,17 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from PIL import Image
 
-from analysis.findings import Findings, for_each_regime
-from analysis.maps import metrics
-from analysis.maps.density import draw
-from analysis.maps.gaze import Gaze, gaze_of
-from analysis.maps.saliency_files import find_maps, read_map
-from analysis.maps.validation import one_thread
-from analysis.recordings.fixation_table import countable
-from analysis.recordings.sources import load_sources
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.findings import Findings, for_each_regime
+from sketchgaze.analysis.maps import metrics
+from sketchgaze.analysis.maps.density import draw
+from sketchgaze.analysis.maps.saliency_files import find_maps, read_map
+from sketchgaze.analysis.maps.viewings import Viewings, gaze_of
+from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
-from stimuli.images import MAX_PIXELS
+from sketchgaze.stimuli.images import MAX_PIXELS
 
 METRICS = ("nss", "cc", "sim", "kl", "auc", "sauc")
 _MAX_THREADS = 4
@@ -50,7 +50,7 @@ def score_maps(
     return found.tables["scores"].assign(pilot=sources.pilot)
 
 
-def _scores(gaze: Gaze, paths: Mapping[str, Path], durations: bool) -> Findings:
+def _scores(gaze: Viewings, paths: Mapping[str, Path], durations: bool) -> Findings:
     gaze = gaze if durations else gaze.untimed()
     bounds, mapped = gaze.paths.bounds[gaze.stimulus_runs], np.flatnonzero([name in paths for name in gaze.stimuli])
     jobs = (
@@ -65,7 +65,7 @@ def _scores(gaze: Gaze, paths: Mapping[str, Path], durations: bool) -> Findings:
     return Findings({"scores": table}, notes=sorted({note for _, notes in results for note in notes}))
 
 
-def _score(gaze: Gaze, stimulus: int, own: slice, path: Path) -> tuple[list[float], list[str]]:
+def _score(gaze: Viewings, stimulus: int, own: slice, path: Path) -> tuple[list[float], list[str]]:
     width, height = gaze.size_px[stimulus].tolist()
     if width * height > MAX_PIXELS:
         raise InputError(f"{gaze.stimuli[stimulus]!r} is {width}×{height} px, over the limit of {MAX_PIXELS:,} pixels.")

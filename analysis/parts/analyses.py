@@ -5,18 +5,23 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
-from analysis.findings import POOLED, Findings, for_each_regime
-from analysis.maps.gaze import counted
-from analysis.parts.aoi import aoi_by_category, aoi_by_viewing, transitions_by_category, transitions_by_viewing
-from analysis.parts.assign import assign_to_contours, contours_of, stage_counts
-from analysis.parts.encoding import labelled_categories, past_limits
-from analysis.parts.models.registry import HOW_TO_ADD_NEURAL, PART_MODELS, is_installed
-from analysis.parts.names import similar_names
-from analysis.parts.prediction_tables import prediction_findings
-from analysis.parts.similarity import MOST_PAIRS, similarity_summary
-from analysis.report.workers import workers_for
-from stimuli.catalogue import Stimulus
-from stimuli.contours import Contours
+from sketchgaze.analysis.findings import POOLED, Findings, for_each_regime
+from sketchgaze.analysis.maps.viewings import included_fixations
+from sketchgaze.analysis.parts.aoi import (
+    aoi_by_category,
+    aoi_by_viewing,
+    transitions_by_category,
+    transitions_by_viewing,
+)
+from sketchgaze.analysis.parts.assign import assign_to_contours, contours_of, stage_counts
+from sketchgaze.analysis.parts.encoding import labelled_categories, past_limits
+from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, PART_MODELS, is_installed
+from sketchgaze.analysis.parts.names import similar_names
+from sketchgaze.analysis.parts.prediction_tables import prediction_findings
+from sketchgaze.analysis.parts.similarity import MOST_PAIRS, similarity_summary
+from sketchgaze.analysis.workers import workers_for
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.contours import Contours
 
 
 def part_findings(
@@ -32,7 +37,7 @@ def part_findings(
     `models` limits the prediction to those of `PART_MODELS` that it names. `workers` is the number of processes,
     by default one for each core on a large table; the result does not depend on it.
     """
-    fixations = counted(fixations)
+    fixations = included_fixations(fixations)
     contours = contours_of(fixations, catalogue)
     assigned = fixations if "part_stage" in fixations else assign_to_contours(fixations, contours)
     findings = _contour_findings(assigned, contours, catalogue)

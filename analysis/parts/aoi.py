@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from stimuli.contours import Contours
+from sketchgaze.stimuli.contours import Contours
 
 _VIEWING = ["regime", "participant", "stimulus", "category"]
 _MEANS = [

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from analysis.maps.gaze import counted
+from sketchgaze.analysis.maps.viewings import included_fixations
 from sketchgaze.files import sha256
-from stimuli.catalogue import Stimulus
-from stimuli.contours import Contours, Part, read_contours
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.contours import Contours, Part, read_contours
 
 STAGES = ("only", "smallest", "nearest", "given", "none")
 REACH_DEG = 1.0
@@ -40,7 +40,7 @@ def assign_parts(fixations: pd.DataFrame, catalogue: Mapping[str, Stimulus]) -> 
     within 1°), `given` (by the table) or `none`. It is empty on a stimulus that has neither contours nor labels.
     A participant who comes with labels keeps them, trimmed and case-folded, and is not assigned.
     """
-    fixations = counted(fixations)
+    fixations = included_fixations(fixations)
     return assign_to_contours(fixations, contours_of(fixations, catalogue))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.gaze import Gaze, Training
 
 MOST_PARTS = 100
 LONGEST_VIEWING = 500

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from analysis.parts.gaze import NO_PART, Training
-from analysis.parts.models.registry import MODELS
+from sketchgaze.analysis.parts.gaze import NO_PART, Training
+from sketchgaze.analysis.parts.models.registry import MODELS
 
 SPLITS = ("sequence", "stimulus")
 TRIALS = 10

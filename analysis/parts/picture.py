@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
-from analysis.parts.gaze import NO_PART
+from sketchgaze.analysis.parts.gaze import NO_PART
 from sketchgaze.errors import InputError
-from stimuli.text import render_text
+from sketchgaze.stimuli.text import render_text
 
 SIDE_PX = 640
 PILOT_MARK = "PILOT DATA: no evidence about people"

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from analysis.parts.assign import assign_parts
-from analysis.parts.encoding import gaze_of, labelled_categories, past_limits
-from analysis.parts.models.registry import HOW_TO_ADD_NEURAL, MODELS, is_installed
-from analysis.parts.sketch_files import write_sketches
-from analysis.recordings.fixation_table import countable
-from analysis.recordings.origins import Source
-from analysis.recordings.source_stimuli import find_stimuli
-from analysis.recordings.sources import load_sources
+from sketchgaze.analysis.dataset.cohorts import Source
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
+from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.parts.encoding import gaze_of, labelled_categories, past_limits
+from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, MODELS, is_installed
+from sketchgaze.analysis.parts.sketch_files import write_sketches
 from sketchgaze.errors import InputError, notice
-from stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.catalogue import Stimulus
 
 _KEPT = [
     *("participant", "stimulus", "category", "regime", "fixation_index", "x_px", "y_px", "duration_ms"),

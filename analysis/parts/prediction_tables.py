@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from analysis.findings import Findings
-from analysis.parts.evaluation import MOST_DTW_TESTS, SPLITS, score_trials, units_of
-from analysis.parts.gaze import Training
-from analysis.parts.models.registry import NEURAL
-from analysis.statistics import bootstrap_interval
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.parts.evaluation import MOST_DTW_TESTS, SPLITS, score_trials, units_of
+from sketchgaze.analysis.parts.gaze import Training
+from sketchgaze.analysis.parts.models.registry import NEURAL
+from sketchgaze.analysis.stats.resampling import bootstrap_interval
 from sketchgaze.progress import track
 
 # joblib takes the memory that JAX loads for a leak, and replaces the worker, which loses no job. It says so from

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from analysis.parts.gaze import NO_PART
+from sketchgaze.analysis.parts.gaze import NO_PART
 
 GRID_PX = 192
 REACH_DEG = 3.0

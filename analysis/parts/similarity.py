@@ -4,8 +4,8 @@ import numpy as np
 from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cdist, cpdist
 
-from analysis.parts.gaze import Training
-from analysis.statistics import bootstrap_interval
+from sketchgaze.analysis.parts.gaze import Training
+from sketchgaze.analysis.stats.resampling import bootstrap_interval
 
 MOST_PAIRS = 50_000
 RANDOM_SEQUENCES = 100

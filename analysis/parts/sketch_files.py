@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.parts.picture import PILOT_MARK, SIDE_PX, picture
-from analysis.parts.regions import GRID_PX, outlines, part_map
+from sketchgaze.analysis.parts.picture import PILOT_MARK, SIDE_PX, picture
+from sketchgaze.analysis.parts.regions import GRID_PX, outlines, part_map
 from sketchgaze.errors import notice
 from sketchgaze.files import output_folder
 from sketchgaze.progress import track
-from sketchgaze.wording import counted
-from stimuli.catalogue import Stimulus
-from stimuli.images import image_size, ink
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.images import image_size, ink
+from sketchgaze.wording import pluralize
 
 _LABELME_VERSION = "5.0.0"
 
@@ -50,7 +50,7 @@ def _write_sketch(rows: pd.DataFrame, stimulus: Stimulus, folder: Path) -> None:
     size_px, viewers, pilot = image_size(stimulus.path), rows["participant"].nunique(), bool(rows["pilot"].any())
     grid_px, picture_px = (_fitted(size_px, side_px) for side_px in (GRID_PX, SIDE_PX))
     parts = part_map(xy, size_deg, chances.to_numpy(), grid_px[::-1])
-    origin = f"Predicted from {counted(viewers, 'viewer')}"
+    origin = f"Predicted from {pluralize(viewers, 'viewer')}"
 
     # These are the names of an existing file and its folder, and keep the stimulus's id.
     place = Path(stimulus.path.parent.name, stimulus.path.name)

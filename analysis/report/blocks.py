@@ -13,7 +13,7 @@ Cell = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
-class Plate:
+class Figure:
     """A figure that was written as `figures/<stem>.pdf` and `.svg`."""
 
     topic: str
@@ -28,7 +28,7 @@ class Plate:
 
 
 @dataclass(frozen=True)
-class Listing:
+class Table:
     title: str
     note: str
     headers: list[str]
@@ -50,7 +50,7 @@ class Notes:
     kind = "notes"
 
 
-Block = Plate | Listing | Notes
+Block = Figure | Table | Notes
 
 
 @dataclass(frozen=True)
@@ -75,4 +75,4 @@ def listing(
         return []
     cells = words | numbers
     rows = [[cell(row) for cell in cells.values()] for row in frame.head(most_rows).itertuples()]
-    return [Listing(title, note, list(cells), rows, len(words), tables, len(frame) - len(rows), len(rows) > open_rows)]
+    return [Table(title, note, list(cells), rows, len(words), tables, len(frame) - len(rows), len(rows) > open_rows)]

@@ -1,8 +1,8 @@
 """The result tables as the page shows them."""
 
-from analysis.report.blocks import Block, Cell, listing
-from analysis.report.figures.charts import CATEGORY_MODELS, PART_MODELS, SPLITS
-from analysis.report.results import Results
+from sketchgaze.analysis.report.blocks import Block, Cell, listing
+from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, PART_MODELS, SPLITS
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import estimate, hundredths, p_value, percent, tenths, whole
 
 _CATEGORY: dict[str, Cell] = {"Category": lambda row: row.category}

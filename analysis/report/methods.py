@@ -4,14 +4,14 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
-from analysis.findings import POOLED
-from analysis.report import methods_recording as recording
-from analysis.report.methods_analysis import analysis_paragraphs
-from analysis.report.pilots import pilot_mark
-from analysis.report.results import Results
 from sketchgaze import __version__
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report import methods_recording as recording
+from sketchgaze.analysis.report.methods_analysis import analysis_paragraphs
+from sketchgaze.analysis.report.pilots import pilot_mark
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.errors import InputError
-from sketchgaze.wording import counted, listed, span, tenths, whole
+from sketchgaze.wording import listed, pluralize, span, tenths, whole
 
 _MEASURES = {"loss": "Data loss", "accuracy_deg": "The validation error", "drift_deg": "Drift"}
 _pixels = "{:.0f}".format
@@ -47,14 +47,14 @@ def exclusion_sentence(results: Results) -> str:
     whole_people = rows.loc[people, "participant"]
     trials = (~people & ~rows["participant"].isin(whole_people)).sum()
     counts = {"participant": whole_people.nunique(), "further trial" if people.any() else "trial": trials}
-    what = listed(counted(count, noun) for noun, count in counts.items() if count) or "no participant or trial"
+    what = listed(pluralize(count, noun) for noun, count in counts.items() if count) or "no participant or trial"
     return f"In all, {what} {'were' if sum(counts.values()) > 1 else 'was'} excluded."
 
 
 def _participants(results: Results) -> list[str]:
     people = results.fixations[["regime", "participant"]].drop_duplicates()
     count = people["participant"].nunique()
-    text = f"The analyses are of {counted(count, 'pilot participant' if results.sources.pilot else 'participant')}"
+    text = f"The analyses are of {pluralize(count, 'pilot participant' if results.sources.pilot else 'participant')}"
     by_regime = people.loc[people["regime"] != POOLED, "regime"].value_counts().sort_index()
     if len(results.regimes) > 1:
         text += f" ({listed(f'{number} in the {regime} regime' for regime, number in by_regime.items())})"
@@ -103,8 +103,8 @@ def _stimuli(results: Results) -> str:
     width, height, scale = used["stimulus_width_px"], used["stimulus_height_px"], used["px_per_degree"]
     across, down, degree = ([values.min(), values.max()] for values in (width, height, scale))
     return (
-        f"They viewed {counted(used['stimulus'].nunique(), 'stimulus', 'stimuli')} in "
-        f"{counted(used['category'].nunique(), 'category', 'categories')}, {span(across, _pixels)} px wide and "
+        f"They viewed {pluralize(used['stimulus'].nunique(), 'stimulus', 'stimuli')} in "
+        f"{pluralize(used['category'].nunique(), 'category', 'categories')}, {span(across, _pixels)} px wide and "
         f"{span(down, _pixels)} px high. The analyses took 1° as {span(degree, tenths)} px."
     )
 
@@ -122,9 +122,9 @@ def _exclusions(results: Results) -> list[str]:
             f"{'clipped to it' if settings.keep_first_fixation else 'left out'}, and the last was clipped at offset.",
         ]
     elif len(results.sources.exclusions):
-        sentences = [f"The table excluded {counted(len(results.sources.exclusions), 'viewing')}."]
-    used = f"{whole(len(results.fixations))} of {counted(len(results.sources.fixations), 'fixation')} remained"
-    viewings = counted(results.fixations["viewing"].nunique(), "viewing")
+        sentences = [f"The table excluded {pluralize(len(results.sources.exclusions), 'viewing')}."]
+    used = f"{whole(len(results.fixations))} of {pluralize(len(results.sources.fixations), 'fixation')} remained"
+    viewings = pluralize(results.fixations["viewing"].nunique(), "viewing")
     return [*sentences, f"Fixations outside the stimulus were left out. {used}, in {viewings}."]
 
 
@@ -132,7 +132,7 @@ def _unmeasured(results: Results) -> list[str]:
     """A rule excludes nothing where its measure is missing, so stating the rule alone would claim a check."""
     sessions = results.findings.tables["quality_by_participant"]
     return [
-        f"{name} was not measured in {'any session' if missing == len(sessions) else counted(missing, 'session')}."
+        f"{name} was not measured in {'any session' if missing == len(sessions) else pluralize(missing, 'session')}."
         for column, name in _MEASURES.items()
         if (missing := sessions[column].isna().sum())
     ]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.events.exclusions import rules_of
-from analysis.recordings.session import Session
-from analysis.report.quoted import protocol_of
-from sketchgaze.wording import counted, hundredths, listed, span, tenths, whole
+from sketchgaze.analysis.events.exclusions import rules_of
+from sketchgaze.analysis.report.quoted import protocol_of
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.wording import hundredths, listed, pluralize, span, tenths, whole
 
 _TRACKERS = {
     "eyelink": "recorded with an SR Research EyeLink tracker",
@@ -45,7 +45,7 @@ def each(sessions: Sequence[Session], describe: Callable[[Session], str]) -> str
 def _which(some: list[Session], sessions: Sequence[Session]) -> str:
     regime = some[0].regime
     whole_regime = Counter(one.regime for one in some) == {regime: sum(one.regime == regime for one in sessions)}
-    return f"the {regime} regime" if whole_regime else counted(len(some), "session")
+    return f"the {regime} regime" if whole_regime else pluralize(len(some), "session")
 
 
 def tracker(session: Session) -> str:
@@ -78,9 +78,9 @@ def trial(session: Session) -> str:
         "a gray screen": timing.gray_ms,
     }
     design = protocol.design
-    breaks = f"{counted(design.breaks, 'break')}, each followed by a new calibration" if design.breaks else "no break"
+    breaks = f"{pluralize(design.breaks, 'break')}, each followed by a new calibration" if design.breaks else "no break"
     share = f"one of {design.groups} groups of stimuli" if design.groups > 1 else "all stimuli"
-    practice = f"{counted(design.practice_trials, 'practice trial')} and " if design.practice_trials else ""
+    practice = f"{pluralize(design.practice_trials, 'practice trial')} and " if design.practice_trials else ""
     return (
         f"A trial showed {listed(f'{name} ({ms / 1000:g} s)' for name, ms in screens.items() if ms)}, with the "
         f"stimulus fitted into {area[0]} × {area[1]} px at the centre. The protocol gave each participant "
@@ -95,7 +95,7 @@ def measured_trials(sessions: Sequence[Session]) -> str:
     if len(shown_ms):
         text += f", and the stimulus was measured to last {span([shown_ms.min(), shown_ms.max()], whole)} ms"
     unfinished = sum(not one.complete for one in sessions)
-    return f"{text}." + (f" {counted(unfinished, 'session')} ended early." if unfinished else "")
+    return f"{text}." + (f" {pluralize(unfinished, 'session')} ended early." if unfinished else "")
 
 
 def calibration(sessions: Sequence[Session]) -> str:
@@ -105,8 +105,8 @@ def calibration(sessions: Sequence[Session]) -> str:
         return "No validation of a calibration was stored."
     measured = [one for one, accepted in zip(sessions, attempts, strict=True) if accepted["mean_error_deg"].count()]
     return (
-        f"{each(measured, _calibration_rule)} The {counted(len(errors), 'accepted calibration')} of "
-        f"{counted(len(measured), 'session')} had a mean validation error of {hundredths(errors.mean())}° "
+        f"{each(measured, _calibration_rule)} The {pluralize(len(errors), 'accepted calibration')} of "
+        f"{pluralize(len(measured), 'session')} had a mean validation error of {hundredths(errors.mean())}° "
         f"(range {span(errors, hundredths)}°)."
     ).strip()
 
@@ -120,7 +120,7 @@ def _calibration_rule(session: Session) -> str:
     if not (protocol := protocol_of(session)):
         return ""
     rule = protocol.calibration
-    drift = f" Drift was checked every {counted(rule.drift_check_every, 'trial')}." if rule.drift_check_every else ""
+    drift = f" Drift was checked every {pluralize(rule.drift_check_every, 'trial')}." if rule.drift_check_every else ""
     return (
         f"Calibration used {rule.points} points, and a validation counted as good up to a mean error of "
         f"{rule.max_mean_error_deg:g}° and a largest error of {rule.max_point_error_deg:g}°.{drift}"

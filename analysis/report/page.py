@@ -7,11 +7,11 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from analysis.report.blocks import Listing, Plate, Section
-from analysis.report.pilots import pilot_mark
-from analysis.report.results import Results
-from analysis.report.summary import headline
-from sketchgaze.wording import counted
+from sketchgaze.analysis.report.blocks import Figure, Section, Table
+from sketchgaze.analysis.report.pilots import pilot_mark
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.analysis.report.summary import headline
+from sketchgaze.wording import pluralize
 
 _EMBEDDED_BYTES = 1_600_000
 _VIEWER_PLACE = "<!--viewer-->"
@@ -28,13 +28,13 @@ class _File:
 def page_html(results: Results, sections: Sequence[Section], folder: Path) -> tuple[str, str]:
     """The page before and after the viewer. The tables must be in `folder` already."""
     environment = Environment(
-        loader=PackageLoader("analysis.report"),
+        loader=PackageLoader("sketchgaze.analysis.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["counted"] = counted
+    environment.filters["pluralize"] = pluralize
     html = environment.get_template("report.html").render(
         headline=headline(results),
         pilot_mark=pilot_mark(results.sources),
@@ -47,8 +47,8 @@ def page_html(results: Results, sections: Sequence[Section], folder: Path) -> tu
 
 def _files(results: Results, sections: Sequence[Section], folder: Path) -> dict[str, _File]:
     """Each figure's own table travels inside the page. So do the others, the smallest first, while there is room."""
-    blocks = [block for section in sections for block in section.blocks if isinstance(block, Plate | Listing)]
-    needed = {block.tables[0] for block in blocks if isinstance(block, Plate) and block.topic.startswith("figure")}
+    blocks = [block for section in sections for block in section.blocks if isinstance(block, Figure | Table)]
+    needed = {block.tables[0] for block in blocks if isinstance(block, Figure) and block.topic.startswith("figure")}
     linked = {name for block in blocks for name in block.tables}
     paths = {name: folder / f"{name}.csv" for name in results.findings.tables}
     files, room = {}, _EMBEDDED_BYTES

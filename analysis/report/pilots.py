@@ -1,11 +1,11 @@
 """How data that is no evidence about people is marked."""
 
-from analysis.recordings.sources import Sources
+from sketchgaze.analysis.dataset.load import Dataset
 
 _KINDS = {"simulated": "simulated gaze", "replay": "replayed gaze", "mouse": "mouse movements"}
 
 
-def pilot_mark(sources: Sources) -> str:
+def pilot_mark(sources: Dataset) -> str:
     """One line for the page and for every figure, or "" for people's data."""
     if not sources.pilot:
         return ""

@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.report.results import Results
 from sketchgaze import __version__
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.files import sha256
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "shapely", "rapidfuzz", "pillow", "matplotlib", "jax")

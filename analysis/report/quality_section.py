@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from analysis.report.blocks import Block, Cell, Notes, listing
-from analysis.report.results import Results
-from sketchgaze.wording import UNKNOWN, Format, counted, fixed, hundredths, percent, tenths, whole
+from sketchgaze.analysis.report.blocks import Block, Cell, Notes, listing
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.wording import UNKNOWN, Format, fixed, hundredths, percent, pluralize, tenths, whole
 
 _MEASURES: dict[str, tuple[str, Format]] = {
     "accuracy_deg": ("Accuracy (°)", hundredths),
@@ -57,7 +57,7 @@ def quality_blocks(results: Results) -> list[Block]:
 
 def _tracking(people: pd.DataFrame, by_block: pd.DataFrame) -> list[Block]:
     flagged = people[people["flags"] != ""]
-    verdict = f"Of {counted(len(people), 'session')}, {whole(len(flagged)) if len(flagged) else 'none'} broke a rule"
+    verdict = f"Of {pluralize(len(people), 'session')}, {whole(len(flagged)) if len(flagged) else 'none'} broke a rule"
     items = [("", f"{verdict} for exclusion in any trial.")]
     for row in flagged.itertuples():
         items.append((f"{row.participant} is {'excluded' if row.excluded else 'flagged'}:", f"{row.flags}."))

@@ -1,10 +1,10 @@
 """The values that the paper published. They are quoted, never computed, and shown only for its own protocols."""
 
-from analysis.findings import POOLED
-from analysis.recordings.session import Session
-from analysis.report.results import Results
-from protocols.load import load_protocol
-from protocols.model import Protocol
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Protocol
 
 AUTHORS = "Sarvadevabhatla, Suresh and Babu (2017)"
 CITATION = f"{AUTHORS}, Object category understanding via eye fixations on freehand sketches, arXiv:1703.06554"

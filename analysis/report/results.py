@@ -6,9 +6,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from analysis.findings import POOLED, Findings
-from analysis.recordings.people import SamePerson
-from analysis.recordings.sources import Sources
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.dataset.people import SamePerson
+from sketchgaze.analysis.findings import POOLED, Findings
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Results:
-    sources: Sources
+    sources: Dataset
     settings: Settings
     fixations: pd.DataFrame
     """Those that count."""

@@ -3,20 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
-from analysis.findings import POOLED
-from analysis.report import listings
-from analysis.report.blocks import Block, Listing, Notes, Plate, Section
-from analysis.report.figures.plates import undrawn
-from analysis.report.quality_section import quality_blocks
-from analysis.report.results import Results
-from analysis.report.summary import summary
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report import listings
+from sketchgaze.analysis.report.blocks import Block, Figure, Notes, Section, Table
+from sketchgaze.analysis.report.figures.plates import undrawn
+from sketchgaze.analysis.report.quality_section import quality_blocks
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.analysis.report.summary import summary
 from sketchgaze.wording import listed, sentence
 
 _VIEWER = "Every stimulus and viewing, to play back and to check the detected fixations by eye."
 
 
 def sections(
-    results: Results, plates: list[Plate], methods: list[tuple[str, str]], provenance: dict[str, Any]
+    results: Results, plates: list[Figure], methods: list[tuple[str, str]], provenance: dict[str, Any]
 ) -> list[Section]:
     def figures(*topics: str) -> list[Block]:
         """Of a topic with a figure for each regime, all but the first are folded away."""
@@ -70,6 +70,6 @@ def _provenance(provenance: dict[str, Any]) -> list[Block]:
     inputs = [[item["name"], item["sha256"]] for item in provenance["inputs"]]
     return [
         Notes([("", "The same inputs, settings and versions give the same tables. provenance.json holds all three.")]),
-        Listing("Settings", "", ["Setting", "Value"], [*facts, ["versions", versions]], 2, folded=True),
-        Listing("Inputs", "", ["Input", "SHA-256"], inputs, 2, folded=True),
+        Table("Settings", "", ["Setting", "Value"], [*facts, ["versions", versions]], 2, folded=True),
+        Table("Inputs", "", ["Input", "SHA-256"], inputs, 2, folded=True),
     ]

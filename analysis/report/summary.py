@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.findings import POOLED
-from analysis.report import quoted
-from analysis.report.blocks import Block, Listing, Notes
-from analysis.report.figures.charts import PART_MODELS, SPLITS
-from analysis.report.methods import exclusion_sentence
-from analysis.report.results import Results
-from sketchgaze.wording import counted, estimate, hundredths, listed, percent, span, whole
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report import quoted
+from sketchgaze.analysis.report.blocks import Block, Notes, Table
+from sketchgaze.analysis.report.figures.charts import PART_MODELS, SPLITS
+from sketchgaze.analysis.report.methods import exclusion_sentence
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.wording import estimate, hundredths, listed, percent, pluralize, span, whole
 
 _CI = "95% CI "
 _MOST_REGIMES = 3
@@ -64,7 +64,7 @@ def _data(results: Results) -> str:
         (reason,) = results.stages[results.settings.analyses[0]].left_out.values()
         text += f"Nothing could be analysed, because {reason}."
     else:
-        text += f"Of {counted(len(every), 'fixation')}, {whole(len(used))} counted"
+        text += f"Of {pluralize(len(every), 'fixation')}, {whole(len(used))} counted"
         if len(regimes := [regime for regime in results.regimes if regime != POOLED]) > 1:
             text += f", in the regimes {listed(regimes)}"
         text += "; Data quality says why the rest did not." if len(used) < len(every) else "."
@@ -80,9 +80,9 @@ def _first(rows: pd.DataFrame) -> Any:
 def _congruency(results: Results, regime: str) -> str:
     if not (row := _first(results.rows("ioc_summary", regime))):
         return ""
-    stimuli = counted(row.stimuli, "stimulus", "stimuli")
+    stimuli = pluralize(row.stimuli, "stimulus", "stimuli")
     over = f"{row.categories:,} categories ({stimuli})" if row.categories > 1 else stimuli
-    alone = f" {counted(row.single_viewer_stimuli, 'stimulus', 'stimuli')} with one viewer gave no value."
+    alone = f" {pluralize(row.single_viewer_stimuli, 'stimulus', 'stimuli')} with one viewer gave no value."
     return (
         f"The median congruency over {over} was {estimate(row.median_ioc, row.ci_low, row.ci_high, hundredths, _CI)}, "
         f"where 0.5 is chance and 1 is the most possible. Random positions gave {hundredths(row.median_random_ioc)}."
@@ -149,7 +149,7 @@ def _beside_the_paper(results: Results) -> list[Block]:
         f"chance depends on the number of categories. The last column is quoted from {quoted.CITATION}."
     )
     headers = ["Regime", "Measure", "This pilot" if results.sources.pilot else "This study", "Paper (quoted)"]
-    return [Listing("Beside the paper", note, headers, rows, 2)] if rows else []
+    return [Table("Beside the paper", note, headers, rows, 2)] if rows else []
 
 
 def _comparisons(results: Results, regime: str, paper: str) -> Iterator[tuple[str, str, str]]:

@@ -4,14 +4,14 @@ import json
 from functools import partial
 from pathlib import Path
 
-from analysis.report.figures.plates import draw_plate, order_plates
-from analysis.report.methods import methods_text
-from analysis.report.page import page_html
-from analysis.report.pilots import pilot_mark
-from analysis.report.provenance import provenance
-from analysis.report.results import Results
-from analysis.report.sections import sections
-from analysis.report.workers import started, workers_for
+from sketchgaze.analysis.report.figures.plates import draw_plate, order_plates
+from sketchgaze.analysis.report.methods import methods_text
+from sketchgaze.analysis.report.page import page_html
+from sketchgaze.analysis.report.pilots import pilot_mark
+from sketchgaze.analysis.report.provenance import provenance
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.analysis.report.sections import sections
+from sketchgaze.analysis.workers import started, workers_for
 from sketchgaze.progress import track
 from sketchgaze.tables import write_table
 

@@ -2,11 +2,11 @@
 
 from PIL import Image, ImageDraw
 
-from experiment.scene import Scene
-from protocols.model import Appearance, Colour
-from stimuli.geometry import Rect, Screen
-from stimuli.images import load_image
-from stimuli.text import render_text
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.protocols.model import Appearance, Colour
+from sketchgaze.stimuli.geometry import Rect, Screen
+from sketchgaze.stimuli.images import load_image
+from sketchgaze.stimuli.text import render_text
 
 TARGET_DEG = 1.0
 _TEXT_AREA = 0.85

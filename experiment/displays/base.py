@@ -4,9 +4,9 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
-from analysis.recordings.session import Detail
-from experiment.scene import Scene
-from stimuli.geometry import Screen
+from sketchgaze.analysis.session.model import Detail
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.stimuli.geometry import Screen
 
 
 class Display(ABC):

@@ -2,8 +2,8 @@
 
 import math
 
-from experiment.displays.base import Display
-from experiment.scene import Scene
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.scene import Scene
 
 KEYS = "Space: pause     Right: step     Up, Down: speed     N: next screen     Escape: quit"
 _STEP_MS = 20

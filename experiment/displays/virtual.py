@@ -1,8 +1,8 @@
 """A display that nobody sees. Its clock jumps ahead instead of sleeping, unless it runs in real time."""
 
-from experiment.displays.base import Display
-from experiment.scene import Scene
-from stimuli.geometry import Screen
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.stimuli.geometry import Screen
 
 
 class VirtualDisplay(Display):

@@ -11,12 +11,12 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
-from experiment.displays.artwork import artwork, background, gaze_cursor
-from experiment.displays.base import Display
-from experiment.scene import Scene
-from protocols.model import Appearance
 from sketchgaze.errors import InputError
-from stimuli.geometry import Rect, Screen
+from sketchgaze.experiment.displays.artwork import artwork, background, gaze_cursor
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.protocols.model import Appearance
+from sketchgaze.stimuli.geometry import Rect, Screen
 
 Fit = Literal["exact", "within", "shrink"]
 """The monitor must be the rig's screen; or hold it pixel for pixel; or may be smaller, where nobody is measured."""

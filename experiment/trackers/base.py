@@ -13,8 +13,8 @@ from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
-from experiment.scene import Scene
-from stimuli.geometry import Floats, Screen
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.stimuli.geometry import Floats, Screen
 
 SEEN_MS, TRACKER_MS, X_PX, Y_PX, PUPIL = range(5)
 NO_SAMPLES: Floats = np.empty((0, 5))

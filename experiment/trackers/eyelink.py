@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from experiment.scene import Scene
-from experiment.trackers import eyelink_messages as messages
-from experiment.trackers.base import (
+from sketchgaze.errors import InputError
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers import eyelink_messages as messages
+from sketchgaze.experiment.trackers.base import (
     NO_SAMPLES,
     SEEN_MS,
     TRACKER_MS,
@@ -24,11 +25,10 @@ from experiment.trackers.base import (
     Tracker,
     TrialLabel,
 )
-from experiment.trackers.eyelink_files import DataFiles
-from experiment.trackers.wording import checked_address
-from protocols.rig import TrackerLink
-from sketchgaze.errors import InputError
-from stimuli.geometry import Floats
+from sketchgaze.experiment.trackers.eyelink_files import DataFiles
+from sketchgaze.experiment.trackers.wording import checked_address
+from sketchgaze.protocols.rig import TrackerLink
+from sketchgaze.stimuli.geometry import Floats
 
 SILENCE_S = 1.0
 FIRST_SAMPLE_MS = 1000
@@ -221,7 +221,7 @@ class EyeLinkTracker(Tracker):
         if stage.window is None:
             raise InputError("An EyeLink is calibrated in a real window. Run it with `--display window`.")
         if self._display is None or self._display.window is not stage.window:
-            from experiment.trackers.eyelink_setup import SetupDisplay
+            from sketchgaze.experiment.trackers.eyelink_setup import SetupDisplay
 
             self._display = SetupDisplay(stage.window)
         return self._display

@@ -10,9 +10,9 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
-from experiment.trackers.base import FILE_CREATED, FILE_FETCHED, Setup
-from experiment.trackers.wording import unused_name
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.trackers.base import FILE_CREATED, FILE_FETCHED, Setup
+from sketchgaze.experiment.trackers.wording import unused_name
 from sketchgaze.files import new_file
 
 HOST_NAME = re.compile(r"[A-Z0-9_]{1,8}\.EDF")

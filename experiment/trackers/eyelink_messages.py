@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from experiment.scene import Scene
-from experiment.trackers.base import TrialLabel
-from experiment.trackers.wording import screen_message, tracker_word
-from stimuli.geometry import Screen
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import TrialLabel
+from sketchgaze.experiment.trackers.wording import screen_message, tracker_word
+from sketchgaze.stimuli.geometry import Screen
 
 MAX_CHARS = 112  # SR Research advises under 120, and a time offset goes in front.
 

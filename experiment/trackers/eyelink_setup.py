@@ -13,7 +13,7 @@ import pylink
 from EyeLinkCoreGraphicsPsychoPy import EyeLinkCoreGraphicsPsychoPy
 from psychopy.hardware.keyboard import KeyboardDevice
 
-from experiment.trackers.base import Outcome, Stage
+from sketchgaze.experiment.trackers.base import Outcome, Stage
 
 GOOD, POOR, FAILED, ABORTED, NO_RESULT = 0, 1, -1, 27, 1000
 KEY_CODES = {

@@ -4,9 +4,10 @@ import re
 import time
 from collections.abc import Sequence
 
-from experiment.scene import Scene
-from experiment.trackers import iviewx_calibration
-from experiment.trackers.base import (
+from sketchgaze.errors import InputError
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers import iviewx_calibration
+from sketchgaze.experiment.trackers.base import (
     FILE_CREATED,
     NO_SAMPLES,
     LinkLost,
@@ -16,12 +17,11 @@ from experiment.trackers.base import (
     Tracker,
     TrialLabel,
 )
-from experiment.trackers.iviewx_link import ASK_AGAIN_S, COMMAND_PAUSE_S, Link
-from experiment.trackers.iviewx_samples import Sequencer, eyes_in, parse_sample, probe_stream
-from experiment.trackers.wording import checked_address, screen_message, tracker_word, unused_name
-from protocols.rig import TrackerLink
-from sketchgaze.errors import InputError
-from stimuli.geometry import Floats
+from sketchgaze.experiment.trackers.iviewx_link import ASK_AGAIN_S, COMMAND_PAUSE_S, Link
+from sketchgaze.experiment.trackers.iviewx_samples import Sequencer, eyes_in, parse_sample, probe_stream
+from sketchgaze.experiment.trackers.wording import checked_address, screen_message, tracker_word, unused_name
+from sketchgaze.protocols.rig import TrackerLink
+from sketchgaze.stimuli.geometry import Floats
 
 SILENCE_S = 1.0
 # It may send nothing while it sees no eye, so while it answers pings it gets much longer.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from experiment.trackers.base import Outcome, Setup, Stage
-from experiment.trackers.iviewx_link import REPEATS, Link
+from sketchgaze.experiment.trackers.base import Outcome, Setup, Stage
+from sketchgaze.experiment.trackers.iviewx_link import REPEATS, Link
 
 Point = tuple[float, float]
 FIRST_REPLY_MS = 1000

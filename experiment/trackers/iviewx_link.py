@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from experiment.trackers.base import LinkLost
-from protocols.rig import TrackerLink
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.trackers.base import LinkLost
+from sketchgaze.protocols.rig import TrackerLink
 
 RECEIVE_BUFFER_BYTES = 4 << 20
 COMMAND_PAUSE_S = 0.01  # iView X works through its queue of commands at about this pace.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from experiment.trackers.base import NO_SAMPLES, SEEN_MS, TRACKER_MS
-from experiment.trackers.iviewx_link import Link
-from stimuli.geometry import Floats
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, SEEN_MS, TRACKER_MS
+from sketchgaze.experiment.trackers.iviewx_link import Link
+from sketchgaze.stimuli.geometry import Floats
 
 FORMAT = "%ET %TU %SX %SY %DX %DY"
 HOLD_BACK_MS = 20.0

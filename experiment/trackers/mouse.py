@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from experiment.trackers.base import NO_SAMPLES, Outcome, Setup, Stage, Tracker
-from stimuli.geometry import Floats
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, Outcome, Setup, Stage, Tracker
+from sketchgaze.stimuli.geometry import Floats
 
 
 class MouseTracker(Tracker):

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from analysis.recordings.session import Session
-from experiment.displays.base import Display
-from experiment.trackers.base import Tracker
-from protocols.rig import Rig
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
-from stimuli.geometry import PAPER_SCREEN, Geometry, Screen
+from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.trackers.base import Tracker
+from sketchgaze.protocols.rig import Rig
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Geometry, Screen
 
 DEVICES = ("eyelink", "iviewx")
 NAMES = (*DEVICES, "mouse", "simulated", "replay")
@@ -25,19 +25,19 @@ def device_tracker(name: str, rig: Rig | None, eye: str | None = None) -> Tracke
         )
     link = rig.tracker.model_copy(update={"eye": eye} if eye else {})
     if name == "eyelink":
-        from experiment.trackers.eyelink import EyeLinkTracker
+        from sketchgaze.experiment.trackers.eyelink import EyeLinkTracker
 
         return EyeLinkTracker(link)
-    from experiment.trackers.iviewx import IViewXTracker
+    from sketchgaze.experiment.trackers.iviewx import IViewXTracker
 
     return IViewXTracker(link)
 
 
 def replay_tracker(path: Path | str | None, rig: Rig | None, eye: str | None) -> tuple[MakeTracker, Screen, bool]:
     """The tracker, the screen of its recording, and whether part of that is assumed."""
-    from analysis.recordings.importers.options import ImportOptions
-    from analysis.recordings.importers.read import read_recording
-    from experiment.trackers.replay import ReplayTracker, unplayed
+    from sketchgaze.analysis.formats.importers.options import ImportOptions
+    from sketchgaze.analysis.formats.importers.read import read_recording
+    from sketchgaze.experiment.trackers.replay import ReplayTracker, unplayed
 
     if path is None:
         raise InputError("The replay tracker needs a file to play. Name it with --recording.")

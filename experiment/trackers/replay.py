@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from experiment.scene import Scene
-from experiment.trackers.base import NO_SAMPLES, SEEN_MS, Outcome, Setup, Stage, Tracker, TrialLabel
 from sketchgaze.errors import notice
-from stimuli.geometry import Floats
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, SEEN_MS, Outcome, Setup, Stage, Tracker, TrialLabel
+from sketchgaze.stimuli.geometry import Floats
 
 
 class RecordingEnded(Exception):

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from experiment.scene import Scene
-from experiment.trackers.base import NO_SAMPLES, LinkLost, Outcome, Setup, Stage, Tracker
-from experiment.trackers.simulated_eye import Eye
-from protocols.section import Section
-from stimuli.geometry import Floats
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, LinkLost, Outcome, Setup, Stage, Tracker
+from sketchgaze.experiment.trackers.simulated_eye import Eye
+from sketchgaze.protocols.section import Section
+from sketchgaze.stimuli.geometry import Floats
 
 _TARGET_MS = 600
 _STEP_PX = 1 / 16  # Like a real tracker, it reports at a finite resolution.

@@ -6,10 +6,10 @@ import zlib
 import numpy as np
 import shapely
 
-from stimuli.catalogue import Stimulus
-from stimuli.contours import read_contours
-from stimuli.geometry import Floats, Rect
-from stimuli.images import ink
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.contours import read_contours
+from sketchgaze.stimuli.geometry import Floats, Rect
+from sketchgaze.stimuli.images import ink
 
 _GRID = 32
 _INK_PLACES = 64

@@ -5,9 +5,9 @@ from bisect import bisect_right
 
 import numpy as np
 
-from experiment.scene import Scene
-from experiment.trackers.simulated_attention import places_of_interest
-from stimuli.geometry import Floats, Screen
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.simulated_attention import places_of_interest
+from sketchgaze.stimuli.geometry import Floats, Screen
 
 # A minimum-jerk movement, as the share of the way covered at even steps of time.
 _PHASE = np.linspace(0, 1, 13)

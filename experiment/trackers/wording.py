@@ -6,8 +6,8 @@ import secrets
 import string
 from ipaddress import IPv4Address
 
-from experiment.scene import Scene
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.scene import Scene
 
 MAX_WORD_CHARS = 60
 

@@ -2,8 +2,8 @@
 
 from shapely import Polygon
 
-from stimuli.builtin.drawing import Drawing
-from stimuli.builtin.shapes import blob, box, limb, oval, polygon, towards
+from sketchgaze.stimuli.builtin.drawing import Drawing
+from sketchgaze.stimuli.builtin.shapes import blob, box, limb, oval, polygon, towards
 
 
 def cat(d: Drawing) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely import LineString, Polygon
 
-from stimuli.builtin.shapes import Point, curve, oval
+from sketchgaze.stimuli.builtin.shapes import Point, curve, oval
 
 
 @dataclass(frozen=True)

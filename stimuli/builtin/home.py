@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stimuli.builtin.drawing import Drawing
-from stimuli.builtin.shapes import blob, box, curve, limb, oval, polygon, towards
+from sketchgaze.stimuli.builtin.drawing import Drawing
+from sketchgaze.stimuli.builtin.shapes import blob, box, curve, limb, oval, polygon, towards
 
 
 def house(d: Drawing) -> None:

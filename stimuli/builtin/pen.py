@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from PIL import Image, ImageDraw
 
-from stimuli.builtin.drawing import Drawing
-from stimuli.geometry import Floats
+from sketchgaze.stimuli.builtin.drawing import Drawing
+from sketchgaze.stimuli.geometry import Floats
 
 SIDE_PX = 1024
 _OVERSAMPLING = 2

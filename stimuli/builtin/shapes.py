@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from shapely import Polygon, affinity
 
-from stimuli.geometry import Floats
+from sketchgaze.stimuli.geometry import Floats
 
 Point = tuple[float, float]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stimuli.builtin.drawing import Drawing
-from stimuli.builtin.shapes import Point, blob, box, limb, oval, polygon, towards
+from sketchgaze.stimuli.builtin.drawing import Drawing
+from sketchgaze.stimuli.builtin.shapes import Point, blob, box, limb, oval, polygon, towards
 
 
 def car(d: Drawing) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from sketchgaze.files import new_file, refuse_existing
 from sketchgaze.progress import track
-from stimuli.builtin import animals, home, vehicles
-from stimuli.builtin.drawing import Drawing
-from stimuli.builtin.pen import put_on_paper
-from stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.builtin import animals, home, vehicles
+from sketchgaze.stimuli.builtin.drawing import Drawing
+from sketchgaze.stimuli.builtin.pen import put_on_paper
+from sketchgaze.stimuli.catalogue import Stimulus
 
 _DRAW = {
     "airplane": vehicles.airplane,

@@ -5,15 +5,15 @@ import sys
 import pandas as pd
 import pytest
 
-from analysis.analyze import MODELS, analyze
-from analysis.commands.analyze import analyze as command
-from experiment.run import run
-from experiment.simulate import simulate
-from experiment.trackers.simulated import Faults
+from sketchgaze.analysis.analyze import MODELS, analyze
+from sketchgaze.cli.analysing import analyze as command
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.run import run
+from sketchgaze.experiment.simulate import simulate
+from sketchgaze.experiment.trackers.simulated import Faults
 from sketchgaze.files import sha256
-from tests.analysis.recordings.made import make_study, record
 from tests.analysis.report.tables import QUICK, fixation_table, words
+from tests.analysis.session.made import make_study, record
 from tests.studies import small_study
 
 DESIGNED = {
@@ -58,7 +58,7 @@ def test_each_fixation_is_either_used_or_excluded_with_its_reason(done):
 
 def test_the_command_in_another_process_and_folder_gives_the_same_bytes(done, tmp_path):
     (tmp_path / "gaze.csv").write_bytes((done[0] / "gaze.csv").read_bytes())
-    program = [sys.executable, "-c", "from experiment.cli import main; main()"]
+    program = [sys.executable, "-c", "from sketchgaze.cli.main import main; main()"]
     arguments = ["analyze", "gaze.csv", "--out", "again", "--models", QUICK, "--seed", "3"]
     run = subprocess.run([*program, *arguments], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert run.stdout.strip() == str(tmp_path.resolve() / "again" / "report.html")
@@ -66,7 +66,7 @@ def test_the_command_in_another_process_and_folder_gives_the_same_bytes(done, tm
 
 
 def test_other_processes_change_no_byte(done, tmp_path, monkeypatch):
-    monkeypatch.setattr("analysis.report.workers._FIXATIONS_WORTH_WORKERS", 1)
+    monkeypatch.setattr("sketchgaze.analysis.workers._FIXATIONS_WORTH_WORKERS", 1)
     analyze(done[0] / "gaze.csv", tmp_path, models=QUICK, seed=3)
     assert files(tmp_path) == files(done[0] / "out")
 

@@ -3,12 +3,12 @@ import shlex
 import pytest
 from typer.testing import CliRunner
 
-from analysis.status import describe_status, status
-from experiment.cli import app
-from experiment.place import Place
-from experiment.withdrawal import withdraw
-from protocols.planning import replace
-from tests.analysis.recordings.made import make_study, record, with_trials
+from sketchgaze.analysis.status import describe_status, status
+from sketchgaze.cli.main import app
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.withdrawal import withdraw
+from sketchgaze.protocols.planning import replace
+from tests.analysis.session.made import make_study, record, with_trials
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_the_command_shows_reasons_and_names_the_damaged_file(study):
 
 
 def test_a_session_that_is_running_is_not_offered_for_resuming(study):
-    with Place(study, "P02").locked():
+    with ParticipantFiles(study, "P02").locked():
         assert status(study.folder).iloc[1][["state", "next_step"]].tolist() == ["running", ""]
     assert status(study.folder).iloc[1]["state"] == "interrupted"
 

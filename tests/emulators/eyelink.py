@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pylink
 
-from experiment import cli
-from protocols.rig import TrackerLink
+from sketchgaze.cli import main as cli
+from sketchgaze.protocols.rig import TrackerLink
 from tests.emulators.eye import Eye
 
 CLOCK_AHEAD_MS, DRIFT_PPM = 1_000_000, 100

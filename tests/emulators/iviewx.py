@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from protocols.rig import TrackerLink
+from sketchgaze.protocols.rig import TrackerLink
 from tests.emulators.iviewx_server import Options
 
 

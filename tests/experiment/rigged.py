@@ -2,13 +2,13 @@
 
 from itertools import groupby
 
-from experiment.displays.virtual import VirtualDisplay
-from experiment.monitor import Monitor
-from experiment.place import Place
-from experiment.recording import Apparatus, record
-from experiment.trackers.base import FILE_CREATED
-from experiment.trackers.simulated import SimulatedTracker
-from stimuli.geometry import PAPER_SCREEN
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.monitor import Monitor
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.trackers.base import FILE_CREATED
+from sketchgaze.experiment.trackers.simulated import SimulatedTracker
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 
 class Device(SimulatedTracker):
@@ -49,7 +49,7 @@ def run_rigged(study, display=VirtualDisplay, tracker=None, monitor=Monitor, par
         tracker=lambda display, earlier: tracker,
         monitor=monitor,
     )
-    return record(Place(study, participant), apparatus, **options)
+    return record(ParticipantFiles(study, participant), apparatus, **options)
 
 
 def operated(**answers):

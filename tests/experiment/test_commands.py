@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from experiment.doctor import ruler_picture
-from stimuli.geometry import Screen
+from sketchgaze.experiment.doctor import ruler_picture
+from sketchgaze.stimuli.geometry import Screen
 from tests.studies import SKETCHGAZE, small_study, write_rig
 
 
@@ -21,7 +21,7 @@ def loaded_by(code):
 
 
 def test_help_loads_no_heavy_library():
-    assert not loaded_by("import experiment.cli") & {"numpy", "pandas", "pydantic", "rich", "h5py"}
+    assert not loaded_by("import sketchgaze.cli.main") & {"numpy", "pandas", "pydantic", "rich", "h5py"}
 
 
 def test_the_python_api_loads_no_display_or_device_library():

@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
-from analysis.recordings.session_file import read_session
-from experiment.displays.virtual import VirtualDisplay
-from experiment.trackers.base import LinkLost
-from experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.trackers.base import LinkLost
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
 from tests.experiment.rigged import Device, assert_each_trial_done_once, operated, run_rigged, screens
 from tests.studies import QUICK, small_study
 

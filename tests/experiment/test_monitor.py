@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from experiment.monitor import TerminalMonitor
-from experiment.trackers.base import NO_SAMPLES
-from experiment.trackers.simulated import Faults, SimulatedTracker
-from stimuli.geometry import PAPER_SCREEN
+from sketchgaze.experiment.monitor import TerminalMonitor
+from sketchgaze.experiment.trackers.base import NO_SAMPLES
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
 from tests.experiment.rigged import operated, run_rigged
 from tests.studies import small_study
 

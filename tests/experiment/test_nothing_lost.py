@@ -11,22 +11,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from analysis.recordings.journal import read_journal
-from analysis.recordings.session_file import read_session
-from analysis.recordings.sources import load_sources
-from analysis.recordings.stored import read_participant
 from benchmarks.kills import killed_session
-from experiment import journal, saving
-from experiment.displays.virtual import VirtualDisplay
-from experiment.intake import Intake
-from experiment.place import Place
-from experiment.replay import replay
-from experiment.run import run
-from experiment.trackers.base import LinkLost
-from experiment.trackers.simulated import Faults, SimulatedTracker
-from experiment.withdrawal import withdraw
-from protocols.planning import replace
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.stored import read_participant
+from sketchgaze.analysis.session.hdf5 import read_session
+from sketchgaze.analysis.session.journal import read_journal
 from sketchgaze.errors import InputError
+from sketchgaze.experiment import journal, saving
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.intake import Intake
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.replay import replay
+from sketchgaze.experiment.run import run
+from sketchgaze.experiment.trackers.base import LinkLost
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.experiment.withdrawal import withdraw
+from sketchgaze.protocols.planning import replace
 from tests.experiment.rigged import Device, assert_each_trial_done_once, operated, run_rigged, snapshot
 from tests.studies import QUICK, small_study
 
@@ -224,7 +224,7 @@ def test_a_session_is_never_started_again(study):
 
 
 def test_two_runs_of_one_participant_cannot_start(study):
-    with Place(study, "P01").locked(), pytest.raises(InputError, match="being run now"):
+    with ParticipantFiles(study, "P01").locked(), pytest.raises(InputError, match="being run now"):
         run_rigged(study)
     assert not snapshot(study)
 
@@ -239,7 +239,7 @@ def test_withdrawal_erases_all_and_lists_the_copies(study):
     run_rigged(study, operated(stimulus=[None, "escape"]), Device(), intake=Intake(age=31, notes="wears a hat"))
     assert b"wears a hat" not in b"".join(path.read_bytes() for path in study.folder.glob("sessions/P01*"))
     assert "age = 31" in study.intake_path("P01").read_text()
-    Place(study, "P01").tracker_folder.mkdir()
+    ParticipantFiles(study, "P01").tracker_folder.mkdir()
     assert withdraw(study.folder, "P01").on_tracker == ["A1.EDF"]
     assert [path.name for path in snapshot(study)] == ["P01.withdrawn"]
     with pytest.raises(InputError, match="sketchgaze replace"):
@@ -258,7 +258,7 @@ def test_a_killed_pilot_is_moved_as_a_file_that_opens_and_replays(study, tmp_pat
 
 
 def test_declining_erases_only_what_that_run_made(study):
-    earlier = [study.intake_path("P01"), Place(study, "P01").tracker_folder / "A0.EDF"]
+    earlier = [study.intake_path("P01"), ParticipantFiles(study, "P01").tracker_folder / "A0.EDF"]
     for path in earlier:
         path.parent.mkdir(parents=True)
         path.write_text("from before")

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.recordings.importers.importing import import_recording
-from analysis.recordings.importers.options import ImportOptions
-from analysis.recordings.sources import load_sources
-from experiment.displays.virtual import VirtualDisplay
-from experiment.replay import replay
-from experiment.run import run
-from stimuli.geometry import Geometry
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.formats.importers.importing import import_recording
+from sketchgaze.analysis.formats.importers.options import ImportOptions
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.replay import replay
+from sketchgaze.experiment.run import run
+from sketchgaze.stimuli.geometry import Geometry
 from tests.experiment.rigged import assert_each_trial_done_once
 from tests.studies import small_study
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.recordings.session_file import read_session
-from experiment.displays.virtual import VirtualDisplay
-from experiment.replay import replay
-from experiment.run import run
-from experiment.simulate import simulate
-from experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.replay import replay
+from sketchgaze.experiment.run import run
+from sketchgaze.experiment.simulate import simulate
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
 from tests.experiment.rigged import run_rigged, screens
 from tests.studies import small_study, write_rig
 

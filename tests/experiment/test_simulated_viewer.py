@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from experiment.displays.virtual import VirtualDisplay
-from experiment.monitor import TerminalMonitor
-from experiment.trackers.simulated import Faults, SimulatedTracker
-from stimuli.geometry import PAPER_SCREEN
-from stimuli.images import ink
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.monitor import TerminalMonitor
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
+from sketchgaze.stimuli.images import ink
 from tests.experiment.rigged import run_rigged
 from tests.studies import small_study
 

@@ -9,16 +9,16 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from analysis.recordings.importers.importing import import_recording
-from analysis.recordings.importers.options import ImportOptions
-from analysis.recordings.session_file import read_session
-from analysis.recordings.sources import load_sources
-from experiment.displays.window import pixel_scale
-from experiment.run import run
-from protocols.planning import plan
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.formats.importers.importing import import_recording
+from sketchgaze.analysis.formats.importers.options import ImportOptions
+from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
-from stimuli.geometry import PAPER_SCREEN, Geometry, Screen
-from stimuli.images import load_image
+from sketchgaze.experiment.displays.window import pixel_scale
+from sketchgaze.experiment.run import run
+from sketchgaze.protocols.planning import plan
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Geometry, Screen
+from sketchgaze.stimuli.images import load_image
 from tests.studies import QUICK, SKETCHGAZE, protocol_with, small_study, write_rig
 from tests.window import USUAL_KEYS, Desk, WindowRun, dark_box
 
@@ -111,8 +111,8 @@ def test_a_target_measures_one_degree_on_any_rig(screen_env, tmp_path, screen_mm
 
 
 def test_samples_fixation_and_map_agree_on_a_scaled_wide_image(screen_env, tmp_path):
-    from analysis.maps.density import fixation_map
-    from analysis.recordings.fixation_table import countable
+    from sketchgaze.analysis.dataset.fixation_table import countable
+    from sketchgaze.analysis.maps.density import fixation_map
 
     image = Image.new("L", (400, 200), 255)
     image.paste(0, (295, 45, 305, 55))
@@ -173,11 +173,11 @@ def test_pixel_scale():
 HIDPI = """
 import sys
 from PIL import ImageGrab
-from experiment.displays import window
-from experiment.displays.window import WindowDisplay
-from experiment.scene import Scene
-from protocols.model import Appearance
-from stimuli.geometry import Screen
+from sketchgaze.experiment.displays import window
+from sketchgaze.experiment.displays.window import WindowDisplay
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.protocols.model import Appearance
+from sketchgaze.stimuli.geometry import Screen
 
 def halved(*arguments, open_window=window._open_window):
     opened = open_window(*arguments)

@@ -1,5 +1,5 @@
-from protocols.load import load_protocol
-from protocols.model import Protocol
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Protocol
 
 
 def changed(name="primed", **tables):

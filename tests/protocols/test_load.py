@@ -2,14 +2,13 @@ import re
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from protocols.load import load_protocol, load_rig, template
-from protocols.model import Protocol
-from protocols.rig import PAPER_RIG, Rig
-from protocols.toml_file import keys_of
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.load import load_protocol, load_rig, template
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.rig import PAPER_RIG, Rig
+from sketchgaze.protocols.toml_file import keys_of
 
 
 def edited(folder, name, old, new):

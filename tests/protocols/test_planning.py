@@ -3,14 +3,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from protocols import planning
-from protocols.plan_table import deal
-from protocols.planning import describe, plan, replace
-from protocols.study import open_study
 from sketchgaze.errors import InputError
+from sketchgaze.protocols import planning
+from sketchgaze.protocols.plan_table import deal
+from sketchgaze.protocols.planning import describe, plan, replace
+from sketchgaze.protocols.study import open_study
 from tests.protocols.changed import changed
 from tests.stimuli.folders import write_images
 

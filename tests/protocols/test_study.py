@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from protocols.load import load_protocol
-from protocols.planning import plan
-from protocols.study import open_study
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.planning import plan
+from sketchgaze.protocols.study import open_study
 from tests.stimuli.folders import write_images
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from protocols.texts import cue_text, screen_texts
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.texts import cue_text, screen_texts
 from tests.protocols.changed import changed
 
 

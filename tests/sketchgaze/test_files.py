@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from sketchgaze.errors import InputError
 from sketchgaze.files import new_file, output_folder, safe_name

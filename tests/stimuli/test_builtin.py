@@ -4,10 +4,10 @@ import shapely
 
 from sketchgaze.errors import InputError
 from sketchgaze.files import sha256
-from stimuli.builtin.write import CATEGORIES, practice_categories, write_builtin, write_practice
-from stimuli.catalogue import read_catalogue
-from stimuli.contours import read_contours
-from stimuli.images import ink
+from sketchgaze.stimuli.builtin.write import CATEGORIES, practice_categories, write_builtin, write_practice
+from sketchgaze.stimuli.catalogue import read_catalogue
+from sketchgaze.stimuli.contours import read_contours
+from sketchgaze.stimuli.images import ink
 
 
 @pytest.fixture(scope="module")

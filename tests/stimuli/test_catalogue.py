@@ -1,8 +1,8 @@
 import pytest
 
 from sketchgaze.errors import InputError
-from stimuli import catalogue
-from stimuli.catalogue import read_catalogue
+from sketchgaze.stimuli import catalogue
+from sketchgaze.stimuli.catalogue import read_catalogue
 
 
 def folder_with(folder, *names):

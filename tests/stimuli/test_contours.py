@@ -6,13 +6,12 @@ import math
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image
 
 from sketchgaze.errors import InputError
-from stimuli.catalogue import Stimulus, read_catalogue
-from stimuli.contours import MAX_POINTS, MAX_SHAPES, read_contours
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
+from sketchgaze.stimuli.contours import MAX_POINTS, MAX_SHAPES, read_contours
 
 BOX = [[20, 10], [60, 10], [60, 30], [20, 30]]
 

@@ -2,11 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from sketchgaze.errors import InputError
-from stimuli.geometry import PAPER_SCREEN, Geometry, Rect, Screen
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Geometry, Rect, Screen
 
 
 def test_a_degree_on_the_papers_rig():

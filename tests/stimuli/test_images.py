@@ -4,12 +4,11 @@ import zlib
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from sketchgaze.errors import InputError
-from stimuli.images import image_size, ink, load_image
+from sketchgaze.stimuli.images import image_size, ink, load_image
 
 GRAYS = Image.fromarray(np.array([[0, 128, 255]], np.uint8))
 

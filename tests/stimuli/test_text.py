@@ -4,14 +4,13 @@ import sys
 import numpy as np
 import pytest
 from fontTools.ttLib import TTFont
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image, ImageDraw, ImageFont, features
 
 from sketchgaze.errors import InputError
-from stimuli import fonts
-from stimuli.lines import clusters_of, direction_levels, visual_order, wrap
-from stimuli.text import check_text, render_text
+from sketchgaze.stimuli import fonts
+from sketchgaze.stimuli.lines import clusters_of, direction_levels, visual_order, wrap
+from sketchgaze.stimuli.text import check_text, render_text
 
 
 def drawn(text, size_px=(900, 600), height_px=30, font=""):
@@ -156,7 +155,8 @@ def test_the_default_font_has_all_that_it_is_trusted_with():
 
 def test_latin_text_opens_no_other_font():
     code = (
-        "import sys; from stimuli.text import render_text; render_text('größe', 20, (99, 99), (0, 0, 0), (9, 9, 9));"
+        "import sys; from sketchgaze.stimuli.text import render_text;"
+        "render_text('größe', 20, (99, 99), (0, 0, 0), (9, 9, 9));"
         "print([name for name in ('matplotlib', 'fontTools.ttLib') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

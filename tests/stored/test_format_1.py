@@ -46,7 +46,7 @@ def test_every_stored_value_is_read(lab, name):
 
 
 def test_the_fixations_are_those_that_the_release_found(lab):
-    then = pd.read_csv(lab / "fixations.csv").fillna({"part": "", "excluded": ""})
+    then = pd.read_csv(lab / "fixations.csv", keep_default_na=False)
     now = sg.load_sources([lab / "study", lab / "imported"]).fixations
     pd.testing.assert_frame_equal(now[list(then)], then, check_dtype=False)
     assert len(sg.countable(sg.read_fixation_table(lab / "fixations.csv"))) == (then["excluded"] == "").sum()

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from analysis.parts.gaze import NO_PART, Gaze, Training
+from sketchgaze.analysis.parts.gaze import NO_PART, Gaze, Training
 
 
 class PartModel(ABC):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from analysis.parts.gaze import Gaze, Training
-from analysis.parts.models.base import PartModel
+from sketchgaze.analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.models.base import PartModel
 
 
 class Random(PartModel):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from analysis.parts.gaze import Gaze, Training
-from analysis.parts.models.base import PartModel, softmax
-from analysis.parts.models.neighbours import Neighbours
-from analysis.parts.models.regression import GazeRegression, fixation_weights
+from sketchgaze.analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.models.base import PartModel, softmax
+from sketchgaze.analysis.parts.models.neighbours import Neighbours
+from sketchgaze.analysis.parts.models.regression import GazeRegression, fixation_weights
 
 _PENALTY = 2.0
 _MOST_STEPS = 30

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.parts.gaze import Gaze
+from sketchgaze.analysis.parts.gaze import Gaze
 
 # Keeps the direction of a step that is mostly noise from counting in full.
 _SHORT_STEP = 0.03

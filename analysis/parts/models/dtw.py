@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.parts.gaze import JITTER_DEG, Gaze, Training
-from analysis.parts.models.base import PartModel
+from sketchgaze.analysis.parts.gaze import JITTER_DEG, Gaze, Training
+from sketchgaze.analysis.parts.models.base import PartModel
 
 _PAIRS_AT_ONCE = 1_000_000
 _LANES = 4096

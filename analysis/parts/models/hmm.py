@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.parts.gaze import Gaze, Training
-from analysis.parts.models.base import PartModel, softmax
-from analysis.parts.models.kde import Emissions
+from sketchgaze.analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.models.base import PartModel, softmax
+from sketchgaze.analysis.parts.models.kde import Emissions
 
 PSEUDOCOUNT = 1.0
 

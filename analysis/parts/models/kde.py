@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.gaze import Gaze, Training
 
 ORDINAL_FLOOR = 0.5
 POSITION_FLOOR = 0.01

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from analysis.parts.gaze import NO_PART, Gaze, Training
-from analysis.parts.models.regression import FOLDS, folds_of
+from sketchgaze.analysis.parts.gaze import NO_PART, Gaze, Training
+from sketchgaze.analysis.parts.models.regression import FOLDS, folds_of
 
 MOST_PER_STIMULUS = 160
 _WIDTHS_DEG = (0.7, 2.0)

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from analysis.parts.gaze import COPIES, Gaze, Training
-from analysis.parts.models.base import PartModel, softmax
+from sketchgaze.analysis.parts.gaze import COPIES, Gaze, Training
+from sketchgaze.analysis.parts.models.base import PartModel, softmax
 
 HIDDEN = 16
 SETTINGS = ((0.12, 0.0), (0.03, 0.2))

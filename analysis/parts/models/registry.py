@@ -2,12 +2,12 @@
 
 from importlib.util import find_spec
 
-from analysis.parts.models.base import PartModel
-from analysis.parts.models.baselines import Majority, Random
-from analysis.parts.models.best import Best
-from analysis.parts.models.dtw import Dtw
-from analysis.parts.models.hmm import Pmap, Viterbi
-from analysis.parts.models.neural import Lstm, Rnn
+from sketchgaze.analysis.parts.models.base import PartModel
+from sketchgaze.analysis.parts.models.baselines import Majority, Random
+from sketchgaze.analysis.parts.models.best import Best
+from sketchgaze.analysis.parts.models.dtw import Dtw
+from sketchgaze.analysis.parts.models.hmm import Pmap, Viterbi
+from sketchgaze.analysis.parts.models.neural import Lstm, Rnn
 
 MODELS: dict[str, type[PartModel]] = {
     "pmap": Pmap,

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import nnls
 
-from analysis.parts.gaze import NO_PART, Gaze, Training
-from analysis.parts.models.cues import gaze_cues
+from sketchgaze.analysis.parts.gaze import NO_PART, Gaze, Training
+from sketchgaze.analysis.parts.models.cues import gaze_cues
 
 FOLDS = 4
 _PENALTIES = (1.5, 6.0)

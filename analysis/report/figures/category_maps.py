@@ -6,12 +6,12 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from analysis.report.figures.charts import Drawn
-from analysis.report.figures.fonts import shortened, width_mm
-from analysis.report.figures.pixels import DIVERGING, Mosaic, colour_bar, coloured, fitted, inked, resized
-from analysis.report.figures.sheet import Sheet, Symbol
-from analysis.report.style import BLACK, INK, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
-from sketchgaze.wording import counted, span, tenths, whole
+from sketchgaze.analysis.report.figures.charts import Drawn
+from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
+from sketchgaze.analysis.report.figures.pixels import DIVERGING, Mosaic, colour_bar, coloured, fitted, inked, resized
+from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
+from sketchgaze.analysis.report.style import BLACK, INK, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
+from sketchgaze.wording import pluralize, span, tenths, whole
 
 GROUPS = {"central": "Central", "off-centre": "Off-centre", "multiple": "Multiple", "none": "No hotspot", "": ""}
 _APART_UP_TO = 28  # With more categories, the sketch is drawn over its map to save the page.
@@ -68,7 +68,9 @@ def category_maps(
         size = 3.0 if few else 1.8
         sheet.marks(left + hotspots["x"].to_numpy() * width, upper + hotspots["y"].to_numpy() * height, _HOTSPOT, size)
         sheet.legend({"Hotspot": _HOTSPOT}, top + 1, 115)
-    sample = f"n = {counted(stimuli.sum(), 'stimulus', 'stimuli')} in {counted(len(maps), 'category', 'categories')}"
+    sample = (
+        f"n = {pluralize(stimuli.sum(), 'stimulus', 'stimuli')} in {pluralize(len(maps), 'category', 'categories')}"
+    )
     sample += "; each category's n is in brackets." if few else f", {span(stimuli, whole)} in each."
     return sheet, f"{_caption(bool(sketches), apart, marginal)} {sample}"
 

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from analysis.report import quoted
-from analysis.report.figures.dots import FEW_ROWS, Panel, Rule, Series, dot_chart
-from analysis.report.figures.sheet import Sheet, Symbol
-from analysis.report.style import BLACK, BLUE, GREEN, GREY, MUTED, ORANGE, PURPLE, SKY, VERMILION
-from sketchgaze.wording import counted, percent, whole
+from sketchgaze.analysis.report import quoted
+from sketchgaze.analysis.report.figures.dots import FEW_ROWS, Panel, Rule, Series, dot_chart
+from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
+from sketchgaze.analysis.report.style import BLACK, BLUE, GREEN, GREY, MUTED, ORANGE, PURPLE, SKY, VERMILION
+from sketchgaze.wording import percent, pluralize, whole
 
 Drawn = tuple[Sheet, str]
 
@@ -37,13 +37,13 @@ def congruency(by_category: pd.DataFrame) -> Drawn:
     caption = (
         "How well the other viewers' map of a stimulus predicts one viewer's fixations on it, and the same with the "
         "others' positions drawn at random. Marks are medians over a category's stimuli, and lines are 95% bootstrap "
-        f"intervals. n = {counted(known['stimuli'].sum(), 'stimulus', 'stimuli')} in {_categories(rows)}; each "
+        f"intervals. n = {pluralize(known['stimuli'].sum(), 'stimulus', 'stimuli')} in {_categories(rows)}; each "
         f"category's n is in brackets.{order}"
     )
     if alone := by_category["single_viewer_stimuli"].sum():
-        caption += f" {counted(alone, 'stimulus', 'stimuli')} with one viewer gave no IOC."
+        caption += f" {pluralize(alone, 'stimulus', 'stimuli')} with one viewer gave no IOC."
     if lost := len(by_category) - len(known):
-        caption += f" That leaves out {counted(lost, 'category', 'categories')}."
+        caption += f" That leaves out {pluralize(lost, 'category', 'categories')}."
     return dot_chart(rows, [panel]), caption
 
 
@@ -98,11 +98,11 @@ def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawn:
     caption = (
         "How alike two viewings of a category are in the parts that they visit, in order (left; 1 is identical), and "
         "how far that lies above random sequences (right). Marks are medians over pairs of viewings, and lines are 95% "
-        f"bootstrap intervals. n = {counted(similarity['n'].sum(), 'sequence')} in {_categories(rows)}; each "
+        f"bootstrap intervals. n = {pluralize(similarity['n'].sum(), 'sequence')} in {_categories(rows)}; each "
         f"category's n is in brackets.{order}"
     )
     if sampled := similarity["pairs_sampled"].sum():
-        caption += f" In {counted(sampled, 'category', 'categories')} the pairs are a seeded sample."
+        caption += f" In {pluralize(sampled, 'category', 'categories')} the pairs are a seeded sample."
     return dot_chart(rows, panels), caption
 
 
@@ -126,7 +126,8 @@ def part_prediction(accuracy: pd.DataFrame, as_in_paper: bool) -> Drawn:
         "The share of a test viewing's fixations whose part was predicted correctly. “New viewing” holds out 40% of "
         "the viewings, as the paper does; “New stimulus” holds out 40% of the stimuli. Marks are means over random "
         "splits, in the legend's order from the top, and lines are 95% bootstrap intervals over stimuli. "
-        f"n = {counted(first['n'].sum(), 'sequence')} in {_categories(rows)}; each category's n is in brackets.{order}"
+        f"n = {pluralize(first['n'].sum(), 'sequence')} in {_categories(rows)}; "
+        f"each category's n is in brackets.{order}"
     )
     return dot_chart(rows, panels), caption
 
@@ -146,4 +147,4 @@ def _rows(table: pd.DataFrame, value: str, n: str) -> tuple[dict[str, str], str]
 
 
 def _categories(rows: dict[str, str]) -> str:
-    return counted(len(rows), "category", "categories")
+    return pluralize(len(rows), "category", "categories")

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from analysis.report.figures.charts import CATEGORY_MODELS, SPLITS, Drawn
-from analysis.report.figures.fonts import shortened, width_mm
-from analysis.report.figures.pixels import colour_bar, coloured
-from analysis.report.figures.sheet import Sheet
-from analysis.report.style import COLUMN_MM, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
-from sketchgaze.wording import counted
+from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, SPLITS, Drawn
+from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
+from sketchgaze.analysis.report.figures.pixels import colour_bar, coloured
+from sketchgaze.analysis.report.figures.sheet import Sheet
+from sketchgaze.analysis.report.style import COLUMN_MM, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
+from sketchgaze.wording import pluralize
 
 _NAMED_UP_TO = 32
 
@@ -50,7 +50,7 @@ def confusion(cells: pd.DataFrame) -> Drawn:
     caption = (
         f"Each row divides a category's viewings by what was predicted, for a {SPLITS[split].lower()}"
         f"{', with durations' if cells['durations'].any() else ''}. The diagonal is correct. "
-        f"n = {counted(viewings, 'viewing')} in {counted(len(names), 'category', 'categories')}"
+        f"n = {pluralize(viewings, 'viewing')} in {pluralize(len(names), 'category', 'categories')}"
         f"{'' if labels else ', in alphabetical order'}."
     )
     return sheet, caption

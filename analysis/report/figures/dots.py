@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from analysis.report.figures.fonts import shortened, width_mm
-from analysis.report.figures.sheet import Sheet, Symbol
-from analysis.report.style import COLUMN_MM, INK, LINE, MUTED, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
+from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
+from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
+from sketchgaze.analysis.report.style import COLUMN_MM, INK, LINE, MUTED, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
 from sketchgaze.wording import fixed
 
 FEW_ROWS = 40

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from analysis.maps.density import fixation_map
-from analysis.report.figures.charts import Drawn
-from analysis.report.figures.fonts import shortened
-from analysis.report.figures.pixels import SEQUENTIAL, Mosaic, colour_bar, coloured, fitted, inked
-from analysis.report.figures.sheet import Sheet, Symbol
-from analysis.report.style import BLACK, COLOURS, PAGE_MM, SMALL_PT
-from sketchgaze.wording import counted
-from stimuli.catalogue import Stimulus
-from stimuli.images import ink
+from sketchgaze.analysis.maps.density import fixation_map
+from sketchgaze.analysis.report.figures.charts import Drawn
+from sketchgaze.analysis.report.figures.fonts import shortened
+from sketchgaze.analysis.report.figures.pixels import SEQUENTIAL, Mosaic, colour_bar, coloured, fitted, inked
+from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
+from sketchgaze.analysis.report.style import BLACK, COLOURS, PAGE_MM, SMALL_PT
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.images import ink
+from sketchgaze.wording import pluralize
 
 _MOST_STIMULI, _MOST_SCANPATHS = 15, 4
 _TILE_PX = 256
@@ -47,7 +47,7 @@ def gallery(fixations: pd.DataFrame, catalogue: Mapping[str, Stimulus], sigma_de
             colour_paths.append(points[seen["viewing"].to_numpy() == viewing])
         category = seen["category"].iloc[0]
         name = stimulus if stimulus.startswith(category) else f"{category}: {stimulus}"
-        label = f"{shortened(name, pitch - 22, SMALL_PT)} ({counted(len(viewings), 'viewing')})"
+        label = f"{shortened(name, pitch - 22, SMALL_PT)} ({pluralize(len(viewings), 'viewing')})"
         sheet.text(left, top - 1.6, label)
     mosaic.draw(sheet)
     for colour, colour_paths in zip(COLOURS, paths, strict=False):
@@ -61,7 +61,7 @@ def gallery(fixations: pd.DataFrame, catalogue: Mapping[str, Stimulus], sigma_de
         f"Left: the standardised fixation map of all viewings (Eq. 1–2, σ = {sigma_deg:g}°). Right: the scanpaths of "
         f"up to {_MOST_SCANPATHS} viewings, a colour each"
         f"{'; the area of a circle shows its duration' if fixations['duration_ms'].notna().any() else ''}. "
-        f"n = {len(chosen)} of {counted(total, 'stimulus', 'stimuli')}"
+        f"n = {len(chosen)} of {pluralize(total, 'stimulus', 'stimuli')}"
         f"{', the most viewed of their categories' if total > len(chosen) else ''}."
     )
     if any(stimulus not in catalogue for stimulus in chosen):

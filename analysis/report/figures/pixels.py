@@ -4,8 +4,8 @@ import matplotlib as mpl
 import numpy as np
 from PIL import Image
 
-from analysis.report.figures.sheet import Sheet
-from analysis.report.style import LINE, MUTED
+from sketchgaze.analysis.report.figures.sheet import Sheet
+from sketchgaze.analysis.report.style import LINE, MUTED
 
 DIVERGING, SEQUENTIAL = "RdBu_r", "YlOrRd"  # ColorBrewer's, both colour-blind safe.
 

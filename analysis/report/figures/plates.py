@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.findings import POOLED
-from analysis.report.blocks import Plate
-from analysis.report.figures import charts
-from analysis.report.figures.category_maps import category_maps
-from analysis.report.figures.confusion import confusion
-from analysis.report.figures.gallery import gallery
-from analysis.report.figures.inline import inline_svg
-from analysis.report.figures.sheet import house_style
-from analysis.report.quoted import papers_regime
-from analysis.report.results import Results
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report.blocks import Figure
+from sketchgaze.analysis.report.figures import charts
+from sketchgaze.analysis.report.figures.category_maps import category_maps
+from sketchgaze.analysis.report.figures.confusion import confusion
+from sketchgaze.analysis.report.figures.gallery import gallery
+from sketchgaze.analysis.report.figures.inline import inline_svg
+from sketchgaze.analysis.report.figures.sheet import house_style
+from sketchgaze.analysis.report.quoted import papers_regime
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.files import safe_name
 
 _MOST_REGIMES, _MOST_CATEGORIES = 8, 2000
@@ -55,12 +55,12 @@ def _drawn_regimes(results: Results) -> list[str]:
     return [regime for regime in chosen if results.fixations_in(regime)["category"].nunique() <= _MOST_CATEGORIES]
 
 
-def draw_plate(order: Order, folder: Path, pilot_mark: str) -> Plate:
+def draw_plate(order: Order, folder: Path, pilot_mark: str) -> Figure:
     folder.mkdir(exist_ok=True)
     with house_style():
         sheet, caption = order.draw()
         svg = sheet.save(folder / order.stem, pilot_mark)
-    return Plate(order.topic, order.stem, order.title, caption, order.tables, inline_svg(svg), sheet.width_mm)
+    return Figure(order.topic, order.stem, order.title, caption, order.tables, inline_svg(svg), sheet.width_mm)
 
 
 def _for_regime(results: Results, regime: str) -> Iterator[Order]:

@@ -17,8 +17,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from numpy.typing import ArrayLike
 
-from analysis.report.figures.fonts import drawable, main_family, width_mm
-from analysis.report.style import INK, SMALL_PT, TEXT_PT, WARN
+from sketchgaze.analysis.report.figures.fonts import drawable, main_family, width_mm
+from sketchgaze.analysis.report.style import INK, SMALL_PT, TEXT_PT, WARN
 
 _MARK_MM = 4.5
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "sketchgaze", "text.parse_math": False, "pdf.compression": 3}

@@ -7,16 +7,16 @@ from importlib.resources import files
 import pandas as pd
 from jinja2 import StrictUndefined, Template
 
-from analysis.maps.thumbnails import Thumbnails
-from analysis.parts.assign import contours_of
-from analysis.recordings.sources import Sources
-from analysis.report.pilots import pilot_mark
-from analysis.report.style import COLOURS, YELLOW
-from analysis.report.viewer.packing import as_text, spread
-from analysis.report.viewer.pictures import contour_lines, picture_lines
-from analysis.report.viewer.traces import trace_lines
-from analysis.report.viewer.viewings import Viewings, packed, viewings_of
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.parts.assign import contours_of
+from sketchgaze.analysis.report.pilots import pilot_mark
+from sketchgaze.analysis.report.style import COLOURS, YELLOW
+from sketchgaze.analysis.report.viewer.packing import as_text, spread
+from sketchgaze.analysis.report.viewer.pictures import contour_lines, picture_lines
+from sketchgaze.analysis.report.viewer.traces import trace_lines
+from sketchgaze.analysis.report.viewer.viewings import Showings, packed, viewings_of
 from sketchgaze.errors import InputError
+from sketchgaze.stimuli.thumbnails import Thumbnails
 
 _SCRIPTS = ("data", "heat", "drawing", "stage", "traces", "words", "lists", "controls")
 _FIXATIONS_SHARE, _CONTOURS_SHARE, _TRACES_SHARE = 0.6, 0.15, 0.45  # Each of what those before it have left.
@@ -25,7 +25,7 @@ _RESERVE_BYTES, _SESSION_BYTES = 4_000, 200  # For the notes, and for how to rea
 
 
 def viewer_html(
-    sources: Sources, fixations: pd.DataFrame, images: Thumbnails, sigma_deg: float, budget_bytes: int
+    sources: Dataset, fixations: pd.DataFrame, images: Thumbnails, sigma_deg: float, budget_bytes: int
 ) -> str:
     """Markup, style, script and data for one section of a page. `fixations` is the `countable` table of `sources`."""
     assets = files(__package__) / "assets"
@@ -71,7 +71,7 @@ def _deflated(value: object) -> str:
     return as_text(zlib.compress(json.dumps(value).encode()))
 
 
-def _fitted(everything: Viewings, budget_bytes: float) -> tuple[Viewings, dict]:
+def _fitted(everything: Showings, budget_bytes: float) -> tuple[Showings, dict]:
     """As many stimuli as have room. Each keeps all of its fixations, so that its map stays true."""
     viewings, stimuli = everything, everything.stimuli
     kept = [stimuli[at] for at in spread(len(stimuli))]
@@ -84,7 +84,7 @@ def _fitted(everything: Viewings, budget_bytes: float) -> tuple[Viewings, dict]:
         viewings = everything.of(kept)
 
 
-def _finest_traces_bytes(sources: Sources) -> float:
+def _finest_traces_bytes(sources: Dataset) -> float:
     samples = [
         (s.trials["offset_ms"] - s.trials["onset_ms"]).sum() / 1000 * s.rate_hz for s in sources.sessions.values()
     ]

@@ -8,10 +8,10 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from analysis.maps.thumbnails import SIDE_PX, Thumbnails
-from analysis.report.viewer.packing import MAX_PROBES, as_text, best_that_fits, pack, spread, while_room
+from sketchgaze.analysis.report.viewer.packing import MAX_PROBES, as_text, best_that_fits, pack, spread, while_room
 from sketchgaze.errors import InputError
-from stimuli.contours import Contours
+from sketchgaze.stimuli.contours import Contours
+from sketchgaze.stimuli.thumbnails import SIDE_PX, Thumbnails
 
 # The longer side in pixels, and the bits per pixel of a line drawing.
 _QUALITIES = ((SIDE_PX[1], 4), (512, 4), *((side_px, 2) for side_px in (512, 384, 320, 256, 224, 192, 160, 128)))

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.events.annotate import stored_settings
-from analysis.events.clock import sample_period_ms
-from analysis.events.detector import gaze_speed_deg_s
-from analysis.recordings.session import Session
-from analysis.recordings.sources import Sources
-from analysis.report.viewer.packing import best_that_fits, pack, spread
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.events.annotate import stored_settings
+from sketchgaze.analysis.events.clock import sample_period_ms
+from sketchgaze.analysis.events.detector import gaze_speed_deg_s
+from sketchgaze.analysis.report.viewer.packing import best_that_fits, pack, spread
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.progress import track
-from stimuli.geometry import Floats
+from sketchgaze.stimuli.geometry import Floats
 
 _LONGEST_STEP_MS = 10.5  # Sparser samples would hide small saccades, so whole trials are left out instead.
 _FAR_PX = 1e5
@@ -41,7 +41,7 @@ class _Samples:
     px_per_degree: float
 
 
-def trace_lines(sources: Sources, viewings: pd.DataFrame, budget_bytes: float) -> tuple[list[str], dict[str, dict]]:
+def trace_lines(sources: Dataset, viewings: pd.DataFrame, budget_bytes: float) -> tuple[list[str], dict[str, dict]]:
     """The packed samples of each of `viewings` or "", and how to read those of each session that has samples.
 
     Where not all have room, those that are `pictured` come first.

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.events.exclusions import judge
-from analysis.findings import POOLED
-from analysis.recordings.fixation_checks import VIEWING
-from analysis.recordings.fixation_columns import map_texts, to_label
-from analysis.recordings.sources import Sources
-from analysis.report.viewer.packing import pack
+from sketchgaze.analysis.dataset.fixation_checks import VIEWING
+from sketchgaze.analysis.dataset.fixation_columns import map_texts, to_label
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.events.exclusions import judge
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report.viewer.packing import pack
 
 _SHOWING = [*VIEWING, "session", "trial"]  # A repeat of a stimulus is drawn as a scanpath of its own.
 _SIZE = ["stimulus_width_px", "stimulus_height_px"]
@@ -21,7 +21,7 @@ _NAMED = ("category", "stimulus", "participant", "regime", "session")
 
 
 @dataclass(frozen=True)
-class Viewings:
+class Showings:
     table: pd.DataFrame
     """A row for each showing, in the page's order. That of a session has `onset_ms, offset_ms, left_px, top_px`."""
     fixations: pd.DataFrame
@@ -31,11 +31,11 @@ class Viewings:
     def stimuli(self) -> list[str]:
         return self.table["stimulus"].unique().tolist()
 
-    def of(self, stimuli: Collection[str]) -> "Viewings":
-        return Viewings(*(frame[frame["stimulus"].isin(stimuli)] for frame in (self.table, self.fixations)))
+    def of(self, stimuli: Collection[str]) -> "Showings":
+        return Showings(*(frame[frame["stimulus"].isin(stimuli)] for frame in (self.table, self.fixations)))
 
 
-def viewings_of(sources: Sources, counted: pd.DataFrame) -> Viewings:
+def viewings_of(sources: Dataset, counted: pd.DataFrame) -> Showings:
     """`counted` is the `countable` table, which knows the parts."""
     fixations = sources.fixations.sort_values("fixation_index", kind="stable")
     rank = fixations[fixations["excluded"] == ""].groupby(VIEWING, sort=False).cumcount() + 1
@@ -49,10 +49,10 @@ def viewings_of(sources: Sources, counted: pd.DataFrame) -> Viewings:
     order = np.lexsort([table["trial"].to_numpy(), *(_places(table[name]) for name in reversed(_NAMED))])
     table = table.iloc[order].reset_index(drop=True)
     fixations = fixations.merge(table[_SHOWING].reset_index(names="row"), on=_SHOWING)
-    return Viewings(table, fixations.sort_values("row", kind="stable"))
+    return Showings(table, fixations.sort_values("row", kind="stable"))
 
 
-def packed(viewings: Viewings) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
+def packed(viewings: Showings) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
     """The lists of names, and the packed columns, in which a name is its place in its list."""
     table, fixations = viewings.table, viewings.fixations
     names, numbers = {}, {}
@@ -88,7 +88,7 @@ def _since_onset_ms(fixations: pd.DataFrame) -> pd.Series:
     return fixations["onset_ms"] - first_ms.where(elsewhere, 0)
 
 
-def _trials(sources: Sources) -> pd.DataFrame:
+def _trials(sources: Dataset) -> pd.DataFrame:
     """Also those in which no fixation was found: they are the ones to look at."""
     trials = pd.concat(
         session.trials.iloc[judge(session).rows].assign(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from analysis.events.detector import detect_events
-from analysis.recordings.session import Session, table
-from stimuli.geometry import PAPER_SCREEN as SCREEN
+from sketchgaze.analysis.events.detector import detect_events
+from sketchgaze.analysis.session.model import Session, table
+from sketchgaze.stimuli.geometry import PAPER_SCREEN as SCREEN
 
 DEGREE_PX = SCREEN.px_per_degree
 PLACES_PX = np.array([(640, 512), (900, 400), (400, 450), (470, 460), (700, 800), (640, 512)], float)

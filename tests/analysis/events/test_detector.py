@@ -4,16 +4,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from analysis.events.annotate import with_events
-from analysis.events.clock import sample_period_ms
-from analysis.events.detector import detect_events, gaze_speed_deg_s
-from analysis.events.quality import quality_tables
-from protocols.detection import DetectorSettings
+from sketchgaze.analysis.events.annotate import with_events
+from sketchgaze.analysis.events.clock import sample_period_ms
+from sketchgaze.analysis.events.detector import detect_events, gaze_speed_deg_s
+from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.errors import InputError
-from stimuli.geometry import Screen
+from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.stimuli.geometry import Screen
 from tests.analysis.events.gaze import DEGREE_PX, PLACES_PX, SCREEN, events_of, scanpath, session_of, steady
 
 FIXED = DetectorSettings(threshold_deg_s=30)

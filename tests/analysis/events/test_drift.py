@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from analysis.events.annotate import with_events
-from analysis.events.exclusions import exclusions
+from sketchgaze.analysis.events.annotate import with_events
+from sketchgaze.analysis.events.exclusions import exclusions
 from tests.analysis.events.gaze import DEGREE_PX, session_of
 
 COUNT = 40

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from analysis.events.detection import detect
-from analysis.recordings.importers.options import ImportOptions
 from benchmarks import lund
 from benchmarks.detector import TARGETS
-from stimuli.geometry import Geometry
+from sketchgaze.analysis.detect import detect
+from sketchgaze.analysis.formats.importers.options import ImportOptions
+from sketchgaze.stimuli.geometry import Geometry
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ import json
 import numpy as np
 import pytest
 
-from analysis.events.annotate import with_events
-from analysis.events.exclusions import exclusions
-from analysis.events.quality import quality_tables
-from analysis.recordings.session import table
+from sketchgaze.analysis.events.annotate import with_events
+from sketchgaze.analysis.events.exclusions import exclusions
+from sketchgaze.analysis.events.quality import quality_tables
+from sketchgaze.analysis.session.model import table
 from tests.analysis.events.gaze import scanpath, session_of, steady
 
 SECONDS = [{"onset_ms": start, "offset_ms": start + 1000} for start in range(0, 4000, 1000)]

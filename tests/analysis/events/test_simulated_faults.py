@@ -2,15 +2,15 @@
 
 import pytest
 
-from analysis.events.exclusions import exclusions
-from analysis.events.quality import quality_tables
-from analysis.recordings.session_file import read_session
-from experiment.simulate import simulate
-from experiment.trackers.simulated import Faults
-from protocols.load import load_protocol
-from protocols.model import Design
-from protocols.planning import plan
-from stimuli.builtin.write import write_builtin
+from sketchgaze.analysis.events.exclusions import exclusions
+from sketchgaze.analysis.events.quality import quality_tables
+from sketchgaze.analysis.session.hdf5 import read_session
+from sketchgaze.experiment.simulate import simulate
+from sketchgaze.experiment.trackers.simulated import Faults
+from sketchgaze.protocols.load import load_protocol
+from sketchgaze.protocols.model import Design
+from sketchgaze.protocols.planning import plan
+from sketchgaze.stimuli.builtin.write import write_builtin
 
 
 @pytest.fixture(scope="module")

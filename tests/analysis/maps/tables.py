@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from analysis.maps.gaze import counted
-from analysis.recordings.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.maps.viewings import included_fixations
 
 SETS = {"osie": ("osie/fixations", 24), "figrim": ("figrim/fixations", 33), "poet_sample": ("poet/sample", 30)}
 
@@ -19,7 +19,7 @@ def listed(rows, size_px=(100, 100), px_per_degree=5.0):
     names = ["participant", "stimulus", "x_px", "y_px", "duration_ms", "regime"]
     table = pd.DataFrame(rows, columns=names[: len(rows[0])])
     table["category"] = table["stimulus"].str.split("/").str[0]
-    return counted(
+    return included_fixations(
         table.assign(stimulus_width_px=size_px[0], stimulus_height_px=size_px[1], px_per_degree=px_per_degree)
     )
 
@@ -42,7 +42,7 @@ def generated(
                 scale = (*size_px * (1 + regime), sigma_px * (1 + person % 2 / 2))
                 pieces += [(*keys, *at, rng.uniform(50, 900), *scale) for at in xy]
     names = "participant stimulus category regime x_px y_px duration_ms stimulus_width_px stimulus_height_px"
-    return counted(pd.DataFrame(pieces, columns=[*names.split(), "px_per_degree"]))
+    return included_fixations(pd.DataFrame(pieces, columns=[*names.split(), "px_per_degree"]))
 
 
 def pooled(findings, name, **keys):

@@ -5,17 +5,17 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from analysis.findings import Findings
-from analysis.maps.analyses import category_findings, ioc_findings, map_findings
-from analysis.maps.gaze import counted
-from analysis.maps.hotspots import find_hotspots
-from analysis.maps.predict import predict_category
-from analysis.recordings.fixation_table import countable
-from analysis.recordings.sources import load_sources
 from benchmarks.cohorts import cohort
-from experiment.simulate import simulate
+from sketchgaze.analysis.categories.predict import predict_category
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.maps.analyses import category_findings, ioc_findings, map_findings
+from sketchgaze.analysis.maps.hotspots import find_hotspots
+from sketchgaze.analysis.maps.viewings import included_fixations
 from sketchgaze.errors import InputError
-from stimuli.catalogue import read_catalogue
+from sketchgaze.experiment.simulate import simulate
+from sketchgaze.stimuli.catalogue import read_catalogue
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed, pooled
 from tests.studies import small_study
@@ -119,7 +119,9 @@ def test_what_the_data_cannot_support_is_left_out_and_the_rest_runs(change, reas
 
 
 def test_a_regime_without_durations_leaves_the_other_its_own():
-    table = counted(pd.concat([cohort(regime=name, stimuli=20, participants=3) for name in ("timed", "untimed")]))
+    table = included_fixations(
+        pd.concat([cohort(regime=name, stimuli=20, participants=3) for name in ("timed", "untimed")])
+    )
     table.loc[table["regime"] == "untimed", "duration_ms"] = np.nan
     found = everything(table)
     assert set(found.tables["duration_effect"]["regime"]) == {"timed"}
@@ -164,7 +166,7 @@ def test_a_shared_first_fixation_is_not_taken_for_a_repeated_viewing(caplog):
 
 
 def test_too_many_categories_are_left_out(monkeypatch):
-    monkeypatch.setattr("analysis.maps.gaze.MAX_CATEGORIES", 2)
+    monkeypatch.setattr("sketchgaze.analysis.maps.viewings.MAX_CATEGORIES", 2)
     found = everything(generated(0, regimes=2))
     assert all(
         "limit is 2" in found.left_out[name]

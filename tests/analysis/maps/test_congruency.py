@@ -1,15 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from analysis.maps import congruency as module
-from analysis.maps.analyses import ioc_findings
-from analysis.maps.congruency import congruency, random_congruency
-from analysis.maps.gaze import counted, gaze_of
-from analysis.maps.negatives import Negatives
 from benchmarks.cohorts import cohort
+from sketchgaze.analysis.maps import congruency as module
+from sketchgaze.analysis.maps.analyses import ioc_findings
+from sketchgaze.analysis.maps.congruency import congruency, random_congruency
+from sketchgaze.analysis.maps.negatives import Negatives
+from sketchgaze.analysis.maps.viewings import gaze_of, included_fixations
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed, pooled, real
 
@@ -101,7 +100,7 @@ def test_category_is_the_median_of_its_stimuli_with_two_viewers():
 
 
 def test_only_the_random_baseline_follows_the_seed():
-    gaze = gaze_of(counted(cohort()))
+    gaze = gaze_of(included_fixations(cohort()))
     first, again, other = (random_congruency(gaze, seed) for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).any()
     assert first.mean() == pytest.approx(0.5, abs=0.03) and congruency(gaze).mean() > 0.7

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from analysis.maps.density import fixation_map
-from analysis.maps.gaze import gaze_of
-from analysis.maps.moments import standards_without_each_viewer
+from sketchgaze.analysis.maps.density import fixation_map
+from sketchgaze.analysis.maps.moments import standards_without_each_viewer
+from sketchgaze.analysis.maps.viewings import gaze_of
 from sketchgaze.errors import InputError
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed

@@ -6,10 +6,10 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
-from analysis.commands.score import score
-from analysis.maps import metrics
-from analysis.maps.scoring import METRICS, score_maps
-from analysis.recordings.exporters.exporting import export
+from sketchgaze.analysis.formats.exporters.exporting import export
+from sketchgaze.analysis.maps import metrics
+from sketchgaze.analysis.maps.scoring import METRICS, score_maps
+from sketchgaze.cli.analysing import score
 from sketchgaze.errors import InputError
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import listed

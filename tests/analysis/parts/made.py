@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from analysis.parts.gaze import Gaze, Training
-from analysis.recordings.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.parts.gaze import Gaze, Training
 
 SPOTS = np.array([[0.2, 0.25], [0.75, 0.3], [0.5, 0.8]])
 NAMES = np.array(["head", "tail", "leg"])

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.parts.analyses import part_findings
-from analysis.parts.assign import assign_parts
-from analysis.parts.names import similar_names
-from stimuli.catalogue import read_catalogue
+from sketchgaze.analysis.parts.analyses import part_findings
+from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.parts.names import similar_names
+from sketchgaze.stimuli.catalogue import read_catalogue
 from tests.analysis.parts.made import counted, viewing, write_sketch
 
 BOXES = [("Body ", 10, 10, 60, 60), ("eye", 20, 20, 30, 30), ("eye", 40, 20, 50, 30), ("tail", 70, 10, 80, 20)]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.parts.gaze import NO_PART, Training
-from analysis.parts.models.cues import gaze_cues
-from analysis.parts.models.registry import MODELS
+from sketchgaze.analysis.parts.gaze import NO_PART, Training
+from sketchgaze.analysis.parts.models.cues import gaze_cues
+from sketchgaze.analysis.parts.models.registry import MODELS
 from tests.analysis.parts.made import SPOTS, gaze, viewings
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

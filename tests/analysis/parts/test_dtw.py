@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from analysis.parts.models import dtw
+from sketchgaze.analysis.parts.models import dtw
 from tests.analysis.parts.made import viewings
 
 

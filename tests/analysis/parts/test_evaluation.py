@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.parts import encoding, evaluation, prediction_tables
-from analysis.parts.analyses import part_findings
-from analysis.parts.evaluation import SPLITS, draw_split, score_trials
-from analysis.parts.gaze import NO_PART, Training
-from analysis.parts.models import registry
-from analysis.parts.models.baselines import Majority
-from analysis.parts.models.kde import choose_bandwidths
-from analysis.parts.models.registry import MODELS
-from analysis.recordings.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.parts import encoding, evaluation, prediction_tables
+from sketchgaze.analysis.parts.analyses import part_findings
+from sketchgaze.analysis.parts.evaluation import SPLITS, draw_split, score_trials
+from sketchgaze.analysis.parts.gaze import NO_PART, Training
+from sketchgaze.analysis.parts.models import registry
+from sketchgaze.analysis.parts.models.baselines import Majority
+from sketchgaze.analysis.parts.models.kde import choose_bandwidths
+from sketchgaze.analysis.parts.models.registry import MODELS
 from tests.analysis.parts.made import counted, gaze, table, viewings
 
 QUICK = ["pmap", "viterbi", "dtw", "random", "majority", "best"]

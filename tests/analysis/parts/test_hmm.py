@@ -3,14 +3,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from analysis.parts.gaze import COPIES, Training
-from analysis.parts.models import kde
-from analysis.parts.models.hmm import best_paths, count_chain, posteriors
+from sketchgaze.analysis.parts.gaze import COPIES, Training
+from sketchgaze.analysis.parts.models import kde
+from sketchgaze.analysis.parts.models.hmm import best_paths, count_chain, posteriors
 from tests.analysis.parts.made import gaze, viewings
 
 

@@ -7,12 +7,12 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from analysis.commands.predict import predict
-from analysis.parts.assign import assign_parts
-from analysis.parts.picture import colour_of
-from analysis.parts.predict import predict_parts
+from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.parts.picture import colour_of
+from sketchgaze.analysis.parts.predict import predict_parts
+from sketchgaze.cli.analysing import predict
 from sketchgaze.errors import InputError
-from stimuli.catalogue import read_catalogue
+from sketchgaze.stimuli.catalogue import read_catalogue
 from tests.analysis.parts.made import NAMES, SPOTS, counted, table, viewing, write_sketch
 
 BOXES = [(name, *(100 * spot - 10), *(100 * spot + 10)) for name, spot in zip(NAMES, SPOTS, strict=True)]

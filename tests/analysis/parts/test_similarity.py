@@ -2,12 +2,11 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from analysis.parts import similarity
-from analysis.parts.gaze import Training
-from analysis.parts.similarity import similarities, similarity_summary
+from sketchgaze.analysis.parts import similarity
+from sketchgaze.analysis.parts.gaze import Training
+from sketchgaze.analysis.parts.similarity import similarities, similarity_summary
 from tests.analysis.parts.made import gaze, viewings
 
 

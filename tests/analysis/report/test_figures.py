@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from analysis.recordings.fixation_table import countable, read_fixation_table
-from analysis.report.figures.dots import Panel, Series, dot_chart
-from analysis.report.figures.fonts import drawable, shortened, width_mm
-from analysis.report.figures.gallery import gallery
-from analysis.report.figures.sheet import Symbol, house_style
-from analysis.report.style import BLUE
-from stimuli.catalogue import Stimulus
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.report.figures.dots import Panel, Series, dot_chart
+from sketchgaze.analysis.report.figures.fonts import drawable, shortened, width_mm
+from sketchgaze.analysis.report.figures.gallery import gallery
+from sketchgaze.analysis.report.figures.sheet import Symbol, house_style
+from sketchgaze.analysis.report.style import BLUE
+from sketchgaze.stimuli.catalogue import Stimulus
 from tests.analysis.report.tables import fixation_table
 
 

@@ -3,7 +3,7 @@ import sys
 
 STALE_LIST = """
 from matplotlib.font_manager import fontManager
-from analysis.report.figures.fonts import drawable
+from sketchgaze.analysis.report.figures.fonts import drawable
 
 fontManager.ttflist = [font for font in fontManager.ttflist if "DejaVu" in font.name]
 assert drawable("größe 猫")[0] == "größe 猫"

@@ -4,11 +4,11 @@ import dataclasses
 
 import pytest
 
-from analysis.analyze import analyze
-from analysis.recordings.session import table
+from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
-from tests.analysis.recordings.made import make_session, make_study, record, saved
 from tests.analysis.report.tables import fixation_table, words
+from tests.analysis.session.made import make_session, make_study, record, saved
 from tests.protocols.changed import changed
 
 
@@ -78,7 +78,7 @@ def test_each_approximation_is_stated_where_it_was_used(tmp_path, monkeypatch):
     options = {"only": "ioc,categories,parts", "models": "paper,majority"}
     text = methods(fixation_table(), tmp_path, **options)
     assert "widened by √2" in text and "stratified sample" not in text and "copies" not in text
-    monkeypatch.setattr("analysis.report.methods_analysis.EXACT_UP_TO", 100)
+    monkeypatch.setattr("sketchgaze.analysis.report.methods_analysis.EXACT_UP_TO", 100)
     text = methods(fixation_table(), tmp_path, **options | {"models": "pmap"})
     assert "stratified sample" in text and "50 copies" in text and "√2" not in text
 

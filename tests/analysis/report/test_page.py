@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from analysis.analyze import analyze
-from tests.analysis.recordings.made import make_study, record
+from sketchgaze.analysis.analyze import analyze
 from tests.analysis.report.tables import QUICK, fixation_table, words
+from tests.analysis.session.made import make_study, record
 from tests.browser import offline_page
 
 NAMES = ("<img src=x onerror=alert(1)>", "=1+1", "$x_{$", "größe 猫", "../../x", "<!--viewer-->", "</svg></script>")
@@ -117,7 +117,7 @@ def test_every_exclusion_is_on_the_page(tmp_path):
 
 
 def test_regimes_beyond_the_limit_keep_their_tables_and_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("analysis.report.figures.plates._MOST_REGIMES", 1)
+    monkeypatch.setattr("sketchgaze.analysis.report.figures.plates._MOST_REGIMES", 1)
     table = fixation_table(participants=list("abcd"))
     findings = analyze(
         table.assign(regime=table["participant"].map(dict(zip("abcd", "xxyy", strict=True)))), tmp_path, only="ioc"

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from experiment.trackers.base import NO_SAMPLES, Setup
-from stimuli.geometry import PAPER_SCREEN
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, Setup
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 TARGETS = [(x, y) for y in (112.0, 512.0, 912.0) for x in (140.0, 640.0, 1140.0)]
 HOSTILE = ['a" "b" "OVR', "x\nET_CLR\n", "größe 猫", "100%s%n", "../x.png", "7 up", "long" * 200]

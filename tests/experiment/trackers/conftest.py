@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pylink
 import pytest
 
-from experiment.trackers import eyelink_files
-from experiment.trackers.eyelink import EyeLinkTracker
-from experiment.trackers.iviewx import IViewXTracker
+from sketchgaze.experiment.trackers import eyelink_files
+from sketchgaze.experiment.trackers.eyelink import EyeLinkTracker
+from sketchgaze.experiment.trackers.iviewx import IViewXTracker
 from tests.emulators.eyelink import Host
 from tests.emulators.iviewx import IViewX
 from tests.experiment.trackers.bench import Bench
@@ -44,7 +44,7 @@ def eyelink(tmp_path, monkeypatch):
         return EyeLinkTracker(host.link(**link or {})), host
 
     yield make
-    sys.modules.pop("experiment.trackers.eyelink_setup", None)
+    sys.modules.pop("sketchgaze.experiment.trackers.eyelink_setup", None)
 
 
 @pytest.fixture

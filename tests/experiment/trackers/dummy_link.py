@@ -7,11 +7,11 @@ from pathlib import Path
 import pylink
 from psychopy.visual.window import Window
 
-from experiment.scene import Scene
-from experiment.trackers.base import TrialLabel
-from experiment.trackers.eyelink import EyeLinkTracker
-from protocols.rig import TrackerLink
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import TrialLabel
+from sketchgaze.experiment.trackers.eyelink import EyeLinkTracker
+from sketchgaze.protocols.rig import TrackerLink
 from tests.experiment.trackers.bench import TARGETS, Bench
 
 REAL = pylink.EyeLink

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from analysis.recordings.clock import fit_clock
-from experiment.scene import Scene
-from experiment.trackers.base import (
+from sketchgaze.analysis.session.clock import fit_clock
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import (
     FILE_CREATED,
     SEEN_MS,
     TRACKER_MS,
@@ -21,12 +21,12 @@ from experiment.trackers.base import (
     Tracker,
     TrialLabel,
 )
-from experiment.trackers.mouse import MouseTracker
-from experiment.trackers.registry import DEVICES, NAMES
-from experiment.trackers.replay import ReplayTracker
-from experiment.trackers.simulated import Faults, SimulatedTracker
-from stimuli.catalogue import Stimulus
-from stimuli.geometry import PAPER_SCREEN, Rect
+from sketchgaze.experiment.trackers.mouse import MouseTracker
+from sketchgaze.experiment.trackers.registry import DEVICES, NAMES
+from sketchgaze.experiment.trackers.replay import ReplayTracker
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Rect
 from tests.experiment.trackers.bench import HOSTILE, TARGETS
 
 LABEL, TARGET_PX = TrialLabel(1, "cat/01", "cat"), (300.0, 700.0)

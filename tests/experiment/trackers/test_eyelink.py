@@ -6,17 +6,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.recordings.session_file import read_session
-from experiment.displays.virtual import VirtualDisplay
-from experiment.place import Place
-from experiment.recording import Apparatus, record
-from experiment.scene import Scene
-from experiment.trackers.base import FILE_CREATED, FILE_FETCHED, SEEN_MS, TRACKER_MS, X_PX, LinkLost, TrialLabel
-from experiment.trackers.eyelink import EyeLinkTracker
-from protocols.rig import TrackerLink
+from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
-from stimuli.catalogue import Stimulus
-from stimuli.geometry import PAPER_SCREEN, Rect
+from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.base import (
+    FILE_CREATED,
+    FILE_FETCHED,
+    SEEN_MS,
+    TRACKER_MS,
+    X_PX,
+    LinkLost,
+    TrialLabel,
+)
+from sketchgaze.experiment.trackers.eyelink import EyeLinkTracker
+from sketchgaze.protocols.rig import TrackerLink
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Rect
 from tests.experiment.trackers.bench import HOSTILE, TARGETS
 from tests.studies import small_study
 
@@ -216,7 +224,8 @@ def test_half_a_transfer_leaves_the_session_file_whole(eyelink, bench, tmp_path)
     display = VirtualDisplay(PAPER_SCREEN, real_time=True)
     display.window = bench.window
     result = record(
-        Place(study, "P01"), Apparatus(PAPER_SCREEN, False, 500, False, lambda _: display, lambda *_: tracker)
+        ParticipantFiles(study, "P01"),
+        Apparatus(PAPER_SCREEN, False, 500, False, lambda _: display, lambda *_: tracker),
     )
     session = read_session(result.path)
     assert (session.complete, session.trials["status"].tolist()) == (True, ["done"] * 8)

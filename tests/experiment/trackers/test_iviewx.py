@@ -3,17 +3,16 @@ import time
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from experiment.scene import Scene
-from experiment.trackers import iviewx as adapter
-from experiment.trackers.base import FILE_CREATED, PUPIL, TRACKER_MS, X_PX, Y_PX, LinkLost, TrialLabel
-from experiment.trackers.iviewx import IViewXTracker
-from experiment.trackers.iviewx_samples import HOLD_BACK_MS, Sequencer, parse_sample
-from protocols.rig import TrackerLink
 from sketchgaze.errors import InputError
-from stimuli.catalogue import Stimulus
+from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers import iviewx as adapter
+from sketchgaze.experiment.trackers.base import FILE_CREATED, PUPIL, TRACKER_MS, X_PX, Y_PX, LinkLost, TrialLabel
+from sketchgaze.experiment.trackers.iviewx import IViewXTracker
+from sketchgaze.experiment.trackers.iviewx_samples import HOLD_BACK_MS, Sequencer, parse_sample
+from sketchgaze.protocols.rig import TrackerLink
+from sketchgaze.stimuli.catalogue import Stimulus
 from tests.experiment.trackers.bench import TARGETS
 
 # The emulator's defaults are one side of each uncertain fact, and these are the other.

@@ -10,7 +10,7 @@ from pathlib import Path
 import pylink
 import pytest
 
-from experiment.trackers.base import FILE_CREATED
+from sketchgaze.experiment.trackers.base import FILE_CREATED
 from tests.emulators.eyelink import FakeEyeLink
 
 

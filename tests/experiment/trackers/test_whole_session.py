@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from analysis.recordings.stored import read_participant
-from experiment.trackers.base import FILE_CREATED, FILE_FETCHED
+from sketchgaze.analysis.dataset.stored import read_participant
+from sketchgaze.experiment.trackers.base import FILE_CREATED, FILE_FETCHED
 from tests.emulators.eyelink import Host
 from tests.emulators.iviewx import IViewX
 from tests.studies import small_study, write_rig
 from tests.window import WindowRun, dark_box
 
-FAULT = "from experiment.monitor import TerminalMonitor; TerminalMonitor.trial = lambda *_: 1 / 0"
+FAULT = "from sketchgaze.experiment.monitor import TerminalMonitor; TerminalMonitor.trial = lambda *_: 1 / 0"
 
 
 class Lab:
@@ -31,7 +31,7 @@ class Lab:
         )
 
     def run(self, *flags, prelude="", **host):
-        command = [sys.executable, "-c", f"{prelude}\nfrom experiment.cli import main; main()"]
+        command = [sys.executable, "-c", f"{prelude}\nfrom sketchgaze.cli.main import main; main()"]
         if self.name == "eyelink":
             code = f"{prelude}\nfrom tests.emulators.eyelink import main; main()"
             command = [sys.executable, "-c", code, self.device.disk, json.dumps(host)]

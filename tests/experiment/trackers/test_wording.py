@@ -1,14 +1,13 @@
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from experiment.trackers.eyelink import EyeLinkTracker
-from experiment.trackers.iviewx import IViewXTracker
-from experiment.trackers.wording import tracker_word, unused_name
-from protocols.rig import TrackerLink
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.trackers.eyelink import EyeLinkTracker
+from sketchgaze.experiment.trackers.iviewx import IViewXTracker
+from sketchgaze.experiment.trackers.wording import tracker_word, unused_name
+from sketchgaze.protocols.rig import TrackerLink
 
 
 @pytest.mark.parametrize("kind", [EyeLinkTracker, IViewXTracker])

@@ -7,22 +7,22 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from analysis.maps.thumbnails import Thumbnails
-from analysis.parts.assign import assign_parts
-from analysis.recordings.fixation_table import countable
-from analysis.report.viewer.build import viewer_html
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.report.viewer.build import viewer_html
+from sketchgaze.stimuli.thumbnails import Thumbnails
 from tests.browser import offline_page
 
 
 def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000):
     budget_bytes = data_bytes + sum(
-        len(file.read_bytes()) for file in (files("analysis.report.viewer") / "assets").iterdir()
+        len(file.read_bytes()) for file in (files("sketchgaze.analysis.report.viewer") / "assets").iterdir()
     )
     fixations = assign_parts(countable(sources.fixations), sources.catalogue)
     images = Thumbnails(sources.catalogue, sources.catalogue)
     fragment = viewer_html(sources, fixations, images, sigma_deg, budget_bytes)
     assert len(fragment.encode()) <= budget_bytes
-    templates = files("analysis.report") / "templates"
+    templates = files("sketchgaze.analysis.report") / "templates"
     policy = re.search(
         r"<meta http-equiv=.Content-Security-Policy[^>]*>", (templates / "report.html").read_text("utf-8")
     )

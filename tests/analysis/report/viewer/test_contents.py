@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
-from analysis.analyze import analyze
-from analysis.events.detector import gaze_speed_deg_s
-from analysis.maps.density import fixation_map
-from analysis.recordings.fixation_table import countable
-from analysis.recordings.sources import load_sources
-from tests.analysis.recordings.made import RECT, make_session, saved
+from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.events.detector import gaze_speed_deg_s
+from sketchgaze.analysis.maps.density import fixation_map
 from tests.analysis.report.viewer.pages import fixation_table, opened, write_page
+from tests.analysis.session.made import RECT, make_session, saved
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "</script><!--<script>", "=1+1", "$x_{$", "größe 猫", "../x", "__proto__"]
 PICTURE = """() => {

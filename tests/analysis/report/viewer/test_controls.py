@@ -5,9 +5,9 @@ import json
 import pytest
 from PIL import Image
 
-from analysis.recordings.sources import load_sources
-from tests.analysis.recordings.made import make_session, make_study, record, saved
+from sketchgaze.analysis.dataset.load import load_sources
 from tests.analysis.report.viewer.pages import opened, write_page
+from tests.analysis.session.made import make_session, make_study, record, saved
 
 PEOPLE = ["P01", "P02", "P03"]
 

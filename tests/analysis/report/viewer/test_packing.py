@@ -1,8 +1,7 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from analysis.report.viewer.packing import best_that_fits, spread
+from sketchgaze.analysis.report.viewer.packing import best_that_fits, spread
 
 
 @given(st.integers(1, 3000), st.floats(0, 1))

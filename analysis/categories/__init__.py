@@ -1,0 +1,1 @@
+"""Predicting a stimulus's category from gaze."""

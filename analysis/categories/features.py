@@ -1,0 +1,77 @@
+"""What the model `best` sees of a viewing. It is all in fractions of the stimulus: no size and no σ comes in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sketchgaze.analysis.maps.viewings import Scanpaths
+
+SIDE = 24
+"""Positions and saccades are counted on grids of this many cells a side."""
+GRIDS = ("early", "late", "saccade", "position", "dwell")
+
+
+@dataclass(frozen=True)
+class Features:
+    """A row for each viewing."""
+
+    grids: dict[str, sparse.csr_array]
+    """Early and late fixations, saccade vectors, all fixations, and all fixations weighted by duration."""
+    summaries: dict[str, np.ndarray]
+    """`shape` of the scanpath and its `timing`, in a few numbers each."""
+
+    def take(self, viewings: np.ndarray) -> "Features":
+        grids = {name: rows[viewings] for name, rows in self.grids.items()}
+        return Features(grids, {name: rows[viewings] for name, rows in self.summaries.items()})
+
+
+def starts_at_one_place(paths: Scanpaths) -> bool:
+    """Whether first fixations lie far closer together than later ones, as they do on a fixation cross."""
+    first = np.zeros(len(paths.xy), bool)
+    first[paths.bounds[:-1]] = True
+    return not first.all() and _scatter(paths.xy[first]) < 0.5 * _scatter(paths.xy[~first])
+
+
+def features(paths: Scanpaths, skip_first: bool) -> Features:
+    """With `skip_first`, the place of a viewing's first fixation stays out of the grids."""
+    order = np.arange(len(paths.xy)) - np.repeat(paths.bounds[:-1], paths.lengths)
+    saccade = np.diff(paths.xy, axis=0, prepend=paths.xy[:1]) * (order > 0)[:, None]
+    counted = 1.0 * (order >= skip_first)
+    early = counted * (1.25 - 0.5 * (order - skip_first)).clip(0, 1)
+    dwell = counted * paths.duration / np.repeat(paths.total(paths.duration) / paths.lengths, paths.lengths)
+    places = _corners(paths.xy)
+    # The root of the amplitude spreads the many short saccades over more cells.
+    vectors = _corners(0.5 + 0.5 * saccade / np.sqrt(np.hypot(*saccade.T) + 1e-9)[:, None])
+    events = (places, early), (places, counted - early), (vectors, order > 0), (places, counted), (places, dwell)
+    grids = {name: _counts(*where, weight, paths) for name, (where, weight) in zip(GRIDS, events, strict=True)}
+
+    centre, spread = _mean_and_sd(paths.xy, paths)
+    steps = paths.total(np.abs(saccade)) / paths.lengths[:, None]
+    log_duration, firsts = np.log(paths.duration)[:, None], paths.bounds[:-1]
+    shape = [np.log(paths.lengths), centre, spread, np.log(spread + 0.02), steps, paths.xy[firsts]]
+    timing = [*_mean_and_sd(log_duration, paths), log_duration[firsts], np.log(paths.total(paths.duration))]
+    return Features(grids, {"shape": np.column_stack(shape), "timing": np.column_stack(timing)})
+
+
+def _scatter(xy: np.ndarray) -> float:
+    return float(np.median(np.hypot(*(xy - np.median(xy, axis=0)).T)))
+
+
+def _mean_and_sd(values: np.ndarray, paths: Scanpaths) -> tuple[np.ndarray, np.ndarray]:
+    mean = paths.total(values) / paths.lengths[:, None]
+    return mean, np.sqrt(paths.total((values - np.repeat(mean, paths.lengths, axis=0)) ** 2) / paths.lengths[:, None])
+
+
+def _corners(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The four cells around each point, and its bilinear share in each."""
+    (right, down), (column, line) = (part.T[..., None] for part in np.modf((xy * SIDE - 0.5).clip(0, SIDE - 1.000001)))
+    cells = (column * SIDE + line).astype(np.int32) + np.array([0, 1, SIDE, SIDE + 1], np.int32)
+    return cells, np.hstack([(1 - right) * (1 - down), (1 - right) * down, right * (1 - down), right * down])
+
+
+def _counts(cells: np.ndarray, shares: np.ndarray, weight: np.ndarray, paths: Scanpaths) -> sparse.csr_array:
+    used = weight > 0
+    starts = 4 * np.append(0, np.cumsum(used))[paths.bounds].astype(np.int32)
+    values = (shares[used] * weight[used, None]).astype(np.float32).ravel()
+    return sparse.csr_array((values, cells[used].ravel(), starts), shape=(len(paths), SIDE**2))

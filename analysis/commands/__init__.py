@@ -1,1 +1,0 @@
-"""The commands that need no display. Each imports its work when called, so that --help is instant."""

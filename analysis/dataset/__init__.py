@@ -1,0 +1,1 @@
+"""Sources joined into one study: its people, exclusions, viewings and events."""

@@ -1,0 +1,104 @@
+"""The fixation table: the one input of every analysis. Positions are pixels of the stimulus as shown."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.dataset.fixation_checks import check_fixations, viewing_numbers
+from sketchgaze.analysis.dataset.fixation_columns import REQUIRED, given_columns, to_flags
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.errors import InputError, notice
+
+COLUMNS = (
+    *("participant", "stimulus", "category", "regime", "fixation_index", "x_px", "y_px", "duration_ms", "onset_ms"),
+    *("stimulus_width_px", "stimulus_height_px", "px_per_degree", "part", "pilot", "excluded"),
+)
+OFF_STIMULUS = "off the stimulus"
+AT_ONSET = "in progress at stimulus onset"
+_BLANKS = {"regime": "", "part": "", "pilot": "", "excluded": ""} | dict.fromkeys(
+    ("duration_ms", "onset_ms", "px_per_degree"), np.nan
+)
+_NO_REASON = ("false", "no", "0", "0.0", "na", "n/a", "nan", "none")
+_NO_PART = ("NA", "N/A", "n/a", "#N/A", "NaN")
+_SIZE = ["stimulus_width_px", "stimulus_height_px"]
+
+
+def read_fixation_table(source: Path | str | pd.DataFrame, px_per_degree: float | None = None) -> pd.DataFrame:
+    """A checked table with all of `COLUMNS`, in the order of the source's rows.
+
+    Unknown numbers are NaN, unknown texts are "", and an unknown regime is "all". `excluded` is "" or the reason,
+    which a fixation outside its stimulus gets here. `px_per_degree` wins over the source's own.
+    """
+    table, place = given_columns(source)
+    table = table.assign(**{name: blank for name, blank in _BLANKS.items() if name not in table})
+    table["regime"] = table["regime"].mask(table["regime"] == "", POOLED)
+    table["pilot"] = to_flags(table["pilot"], place)
+    # R writes NA where there is no reason, and a hand-made column says FALSE.
+    table["excluded"] = table["excluded"].mask(table["excluded"].str.lower().isin(_NO_REASON), "")
+    if (unlabelled := table["part"].isin(_NO_PART)).any():
+        notice(f"{place.source}: a part of {table['part'][unlabelled].iloc[0]} is read as no part.")
+        table["part"] = table["part"].mask(unlabelled, "")
+    table = with_scale(table, px_per_degree, place.source)
+    check_fixations(table, place)
+    if (table[_SIZE] != table[_SIZE].round()).any(axis=None):
+        notice(f"{place.source}: the sizes of the stimuli are rounded to whole pixels.")
+        table[_SIZE] = table[_SIZE].round()
+    if "fixation_index" not in table:
+        in_order = table.assign(viewing=viewing_numbers(table)).sort_values("onset_ms", kind="stable")
+        table["fixation_index"] = in_order.groupby("viewing").cumcount() + 1
+    return mark_off_stimulus(table.astype(dict.fromkeys(["fixation_index", *_SIZE], int)))[list(COLUMNS)]
+
+
+def empty_table() -> pd.DataFrame:
+    return read_fixation_table(pd.DataFrame(columns=REQUIRED))
+
+
+def mark_off_stimulus(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(excluded=table["excluded"].mask((table["excluded"] == "") & ~_on_stimulus(table), OFF_STIMULUS))
+
+
+def pilots_note(pilots: Sequence[str]) -> str:
+    return f"Pilots are never pooled with people, so these are left out: {', '.join(pilots)}."
+
+
+def with_scale(table: pd.DataFrame, px_per_degree: float | None, source: str) -> pd.DataFrame:
+    """`table` at the scale that the user gave, if any."""
+    if px_per_degree is None:
+        return table
+    if not (math.isfinite(px_per_degree) and px_per_degree > 0):
+        raise InputError(f"--px-per-degree is {px_per_degree:g}. Give the width of 1° in pixels, a number above 0.")
+    own = table["px_per_degree"].dropna()
+    if (own != px_per_degree).any():
+        stated = f"{own.min():.4g}" if own.min() == own.max() else f"{own.min():.4g} to {own.max():.4g}"
+        notice(f"{source} states {stated} px per degree; using {px_per_degree:g}, as given.")
+    return table.assign(px_per_degree=float(px_per_degree))
+
+
+def _on_stimulus(table: pd.DataFrame) -> np.ndarray:
+    x_px, y_px, width_px, height_px = (table[name].to_numpy() for name in REQUIRED[3:])
+    return (x_px >= 0) & (x_px < width_px) & (y_px >= 0) & (y_px < height_px)
+
+
+def countable(table: pd.DataFrame) -> pd.DataFrame:
+    """The fixations that analyses count, sorted by the new column `viewing` (from 0) and then by `fixation_index`.
+
+    `fixation_index` counts from 1 again. Viewings are numbered in the order of participant, stimulus and regime.
+    """
+    kept = table[(table["excluded"] == "").to_numpy() & _on_stimulus(table)]
+    if kept["pilot"].any() and not table["pilot"].all():
+        notice(pilots_note(kept.loc[kept["pilot"], "participant"].unique().tolist()))
+        kept = kept[~kept["pilot"]]
+    if (unknown := kept["px_per_degree"].isna()).any():
+        which = "the fixations" if unknown.all() else f"participant {kept['participant'][unknown].iloc[0]!r}"
+        raise InputError(
+            f"The size of 1° is not known for {which}. Give it in pixels of the stimulus with --px-per-degree, "
+            "or in a column px_per_degree."
+        )
+    viewing = viewing_numbers(kept)
+    order = np.lexsort((kept["fixation_index"].to_numpy(), viewing))
+    viewing = viewing[order]
+    index = np.arange(len(viewing)) - np.searchsorted(viewing, viewing) + 1
+    return kept.iloc[order].reset_index(drop=True).assign(fixation_index=index, viewing=viewing)

@@ -1,0 +1,78 @@
+"""The image of each stimulus that the sources name. An id stands for one image, the one that was shown."""
+
+import dataclasses
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sketchgaze.analysis.dataset.cohorts import Cohort, study_at
+from sketchgaze.errors import InputError
+from sketchgaze.files import sha256
+from sketchgaze.protocols.study import Study
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
+
+
+def find_stimuli(
+    origins: Sequence[Cohort], categories: dict[str, str], given: Path | str | None, notes: list[str]
+) -> dict[str, Stimulus]:
+    """The stimuli among the keys of `categories` that have an image in `given` or in the sources' own folders."""
+    catalogues = [] if given is None else [_matching(read_catalogue(Path(given)), categories)]
+    if catalogues and categories and not catalogues[0]:
+        raise InputError(
+            f"{given} holds none of the stimuli, such as {next(iter(categories))!r}. It should hold each as "
+            "<category>/<name>.png, where the stimulus is named <category>/<name> or <name>."
+        )
+    for folder, study in _own_folders(origins):
+        if study:
+            study.check_stimuli([name for name in study.plan["stimulus"].unique().tolist() if name in categories])
+        catalogues.append(_matching(study.catalogue if study else read_catalogue(folder), categories))
+    found: dict[str, Stimulus] = {}
+    for catalogue in catalogues:
+        for name, stimulus in catalogue.items():
+            first = found.setdefault(name, stimulus)
+            if first.path != stimulus.path and sha256(first.path) != sha256(stimulus.path):
+                raise InputError(
+                    f"Stimulus {name!r} is {first.path} in one place and a different image, {stimulus.path}, in "
+                    "another. Their fixations cannot share a map. Analyse these sources apart."
+                )
+            if first.contours_path is None:
+                found[name] = stimulus
+    lacking = [name for name in categories if name not in found]
+    if lacking and (catalogues or any(origin.sessions for origin in origins)):
+        notes.append(
+            f"No image was found for {len(lacking)} of {len(categories)} stimuli, such as {lacking[0]!r}. "
+            "--stimuli names their folder."
+        )
+    return dict(sorted(found.items()))
+
+
+def _own_folders(origins: Sequence[Cohort]) -> Iterator[tuple[Path, Study | None]]:
+    studies = {origin.study.folder.resolve() / "stimuli": origin.study for origin in origins if origin.study}
+    named = dict.fromkeys(
+        (stored.path.parent / str(stored.session.details["stimuli_folder"])).resolve()
+        for origin in origins
+        for stored in origin.sessions
+        if not stored.study and "stimuli_folder" in stored.session.details
+    )
+    yield from studies.items()
+    for folder in named:
+        if folder not in studies and folder.is_dir():
+            yield folder, study_at(folder.parent) if folder.name == "stimuli" else None
+
+
+def _matching(catalogue: dict[str, Stimulus], categories: dict[str, str]) -> dict[str, Stimulus]:
+    """Other people's tables name `cat/12` as `12` or `12.png`, beside its category."""
+    names = {
+        unicodedata.normalize("NFC", name): stimulus
+        for stimulus in catalogue.values()
+        for name in (stimulus.id + stimulus.path.suffix, stimulus.id)
+    }
+    matches = {
+        name: names.get(name.replace("\\", "/")) or names.get(f"{category}/{name}")
+        for name, category in categories.items()
+    }
+    return {
+        name: match if match.id == name else dataclasses.replace(match, id=name)
+        for name, match in matches.items()
+        if match
+    }

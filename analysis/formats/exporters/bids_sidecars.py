@@ -1,0 +1,126 @@
+"""The JSON files of a BIDS export. A fact that the session does not hold is left out."""
+
+import json
+from typing import Any
+
+from sketchgaze.analysis.session.model import Session
+
+Json = dict[str, Any]
+BIDS_VERSION = "1.11.1"
+_MANUFACTURERS = {"eyelink": "SR Research", "iviewx": "SensoMotoric Instruments", "smi": "SensoMotoric Instruments",
+                  "tobii": "Tobii", "gazepoint": "Gazepoint"}  # fmt: skip
+_PUPIL_WHEN_RECORDED_HERE = {"eyelink": "area", "iviewx": "diameter"}
+
+
+def _column(description: str, units: str | None = None) -> Json:
+    return {"Description": description} | ({"Units": units} if units else {})
+
+
+PARTICIPANT_COLUMNS = {
+    "original_id": _column("The participant's id in the study"),
+    "pilot": _column("True if the gaze came from a mouse, a simulation or a replay. It is no evidence about people"),
+}
+_EVENT_COLUMNS = {
+    "trial_type": _column("The screen that was shown")
+    | {
+        "Levels": {
+            "cue": "The name of the stimulus's category",
+            "cross": "A fixation cross",
+            "stimulus": "The stimulus",
+            "gray": "The blank screen after the stimulus",
+        }
+    },
+    "onset_ms": _column("The onset on the clock of the physio file's timestamps", "ms"),
+    "offset_ms": _column("The offset on the clock of the physio file's timestamps", "ms"),
+    "trial": _column("The trial's number. Practice trials count down from -1"),
+    "block": _column("The block's number"),
+    "stimulus": _column("The stimulus's id"),
+    "category": _column("The stimulus's category"),
+    "left_px": _column("The stimulus's left edge, from the left of the screen", "pixel"),
+    "top_px": _column("The stimulus's top edge, from the top of the screen", "pixel"),
+    "width_px": _column("The stimulus's width as shown", "pixel"),
+    "height_px": _column("The stimulus's height as shown", "pixel"),
+    "status": _column("How the trial ended") | {"Levels": {"done": "It ran to its end", "interrupted": "It did not"}},
+    "repeat": _column("True if the participant had already seen the stimulus"),
+    "practice": _column("True for a practice trial"),
+    "excluded": _column("Why the trial is left out of analyses"),
+}
+EVENT_COLUMNS = ["onset", "duration", "trial_type", "stim_file", *list(_EVENT_COLUMNS)[1:]]
+
+
+def events_sidecar(session: Session) -> Json:
+    screen, details = session.screen, session.details
+    presentation: Json = {
+        "ScreenDistance": screen.distance_mm / 1000,
+        "ScreenOrigin": ["top", "left"],
+        "ScreenResolution": [int(screen.width_px), int(screen.height_px)],
+        "ScreenSize": [screen.width_mm / 1000, screen.height_mm / 1000],
+        # BIDS refuses a screen of unknown size, so a replay's assumed one is written, and marked.
+        "ScreenGeometryAssumed": True if details.get("geometry_assumed") else None,
+    }
+    if details.get("display") == "window":
+        presentation |= {"SoftwareName": "sketchgaze", "SoftwareVersion": details.get("software_version")}
+        presentation |= {"ScreenRefreshRate": details.get("refresh_hz")}
+    return {"TaskName": session.regime or "viewing", "StimulusPresentation": _known(presentation), **_EVENT_COLUMNS}
+
+
+def physio_sidecar(session: Session, eye: str, columns: list[str], calibrated: bool) -> Json:
+    """`calibrated` says that the session's calibrations are this eye's."""
+    measure = _PUPIL_WHEN_RECORDED_HERE.get(session.tracker) if "display" in session.details else None
+    described = {
+        "timestamp": _column("The time of the sample on the session's clock. Recording pauses between blocks", "ms"),
+        "x_coordinate": _column("Gaze, unfiltered, from the left of the screen", "pixel"),
+        "y_coordinate": _column("Gaze, unfiltered, from the top of the screen", "pixel"),
+        "pupil_size": _column(f"Pupil {measure or 'size'} as the tracker reported it", measure and "arbitrary")
+        | {"Format": "number"},
+        "recording_block": _column("The number of the unbroken stretch of recording that holds the sample"),
+        "tracker_timestamp": _column("The time of the sample on the tracker's own clock", "ms"),
+    }
+    return _known(
+        {
+            "TaskName": session.regime or "viewing",
+            "PhysioType": "eyetrack",
+            "SamplingFrequency": session.rate_hz,
+            "StartTime": 0,
+            "Columns": columns,
+            "RecordedEye": eye,
+            "SampleCoordinateSystem": "gaze-on-screen",
+            "Manufacturer": None if session.pilot else _MANUFACTURERS.get(session.tracker),
+            "Pilot": session.pilot or None,
+            **(_calibration(session) if calibrated else {}),
+            **{name: described[name] for name in columns},
+        }
+    )
+
+
+def _calibration(session: Session) -> Json:
+    attempts = session.calibrations.drop_duplicates("attempt")
+    attempts = attempts[attempts["kind"] == "calibration"]
+    # A pilot's unmeasured calibration never took place; a tracker's took place without a validation.
+    made = attempts["outcome"].isin(["good", "poor"] if session.pilot else ["good", "poor", "not_measured"])
+    used = attempts[attempts["accepted"]]
+    return {
+        "CalibrationCount": int(made.sum()) or None,
+        "AverageCalibrationError": float(used["mean_error_deg"].mean()),
+        "MaximalCalibrationError": float(used["max_error_deg"].max()),
+    }
+
+
+def physioevents_sidecar(session: Session, columns: list[str]) -> Json:
+    return {
+        "TaskName": session.regime or "viewing",
+        "Columns": columns,
+        "Description": "Events that the velocity-threshold detector of sketchgaze found in the samples",
+        "OnsetSource": "timestamp",
+        "DetectorSettings": json.loads(str(session.details.get("detector", "{}"))),
+        "onset": _column("The timestamp of the event's first sample", "ms"),
+        "duration": _column("The event's duration", "s"),
+        "trial_type": _column("The kind of event: fixation, saccade or blink"),
+        "x_px": _column("The fixation's position, from the left of the screen", "pixel"),
+        "y_px": _column("The fixation's position, from the top of the screen", "pixel"),
+        "amplitude_deg": _column("The saccade's amplitude", "deg"),
+    }
+
+
+def _known(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None and value == value}

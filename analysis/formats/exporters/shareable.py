@@ -1,0 +1,70 @@
+"""The part of a session that may leave the lab, and working through many sessions in bounded memory."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.dataset.trial_verdicts import INTERRUPTED
+from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.errors import notice
+from sketchgaze.progress import track
+
+T = TypeVar("T")
+R = TypeVar("R")
+OTHER_EYE = ["other_x_px", "other_y_px", "other_pupil"]
+_TABLES = ("samples", "trials", "fixations", "saccades", "blinks")
+_CLOCK_COLUMNS = {"time_ms", "cue_onset_ms", "cross_onset_ms", "onset_ms", "offset_ms", "end_ms"}
+_CALENDAR_MS = 6e11  # Nineteen years: no tracker has been on for so long, so its clock tells the date.
+
+
+def shareable(sources: Dataset, label: str) -> Session:
+    """The session with its samples, known columns only, no calendar time, `recording_block` and `excluded`."""
+    stored = sources.stored[label]
+    whole = stored.read(_TABLES)
+    tables = {
+        name: (frame := getattr(whole, name))[[column for column in (*COLUMNS[name], *OTHER_EYE) if column in frame]]
+        for name in _TABLES
+    }
+    # No event reaches across a restart of the recording, and a restart may leave no gap in the times.
+    starts_ms = np.sort(stored.session.recordings["start_ms"].to_numpy())
+    blocks = starts_ms.searchsorted(whole.samples["time_ms"].to_numpy(), "right")
+    tables["samples"] = tables["samples"].assign(recording_block=blocks)
+    origin_ms = _calendar_origin(
+        *(tables[name][column] for name in _TABLES[:3] for column in ("time_ms", "onset_ms") if column in tables[name])
+    )
+    tracker_origin_ms = _calendar_origin(tables["samples"]["tracker_time_ms"])
+    if origin_ms or tracker_origin_ms:
+        notice(f"The clock of {label} tells the date of the session. In the export it counts from its first second.")
+        for name, frame in tables.items():
+            tables[name] = frame.assign(**{column: frame[column] - origin_ms for column in _CLOCK_COLUMNS & set(frame)})
+        tables["samples"]["tracker_time_ms"] -= tracker_origin_ms
+    tables["trials"] = tables["trials"].assign(excluded=_reasons(sources, label, tables["trials"]))
+    return dataclasses.replace(stored.session, **tables)
+
+
+def _calendar_origin(*times_ms: pd.Series) -> float:
+    first_ms = pd.Series([times.min() for times in times_ms], dtype=float).min()
+    return float(np.floor(first_ms / 1000) * 1000) if first_ms > _CALENDAR_MS else 0.0
+
+
+def _reasons(sources: Dataset, label: str, trials: pd.DataFrame) -> pd.Series:
+    listed = sources.exclusions
+    listed = listed[(listed["participant"] == label) & (listed["reason"] != INTERRUPTED)]
+    by_trial = dict(zip(listed["trial"], listed["reason"], strict=True))
+    reasons = trials["trial"].map(lambda trial: by_trial.get(0) or by_trial.get(trial, "")).astype(str)
+    return reasons.mask(trials["status"] != "done", INTERRUPTED).mask(trials["practice"], "practice")
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
+    """Formatting and compression free the interpreter's lock. Few threads, since each holds a whole session."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
+        return list(track(pool.map(work, items), description, len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)

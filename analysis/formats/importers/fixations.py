@@ -1,0 +1,162 @@
+"""From a fixation report, or a file of the tracker's events, to a fixation table."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.dataset.fixation_table import AT_ONSET, read_fixation_table
+from sketchgaze.analysis.dataset.trial_verdicts import INTERRUPTED, REPEAT, UNNAMED
+from sketchgaze.analysis.events.annotate import with_trials
+from sketchgaze.analysis.formats.importers.importing import participant_of
+from sketchgaze.analysis.formats.importers.lines import first_bytes, first_lines
+from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
+from sketchgaze.analysis.formats.importers.placement import RECT_FORMS, RECTANGLE, with_ids, with_rectangles
+from sketchgaze.analysis.formats.importers.read import read_recording
+from sketchgaze.analysis.formats.importers.recording import Recording
+from sketchgaze.analysis.formats.importers.reports import read_report, report_header
+from sketchgaze.analysis.formats.importers.screen import missing_geometry, to_pixels
+from sketchgaze.analysis.formats.importers.trial_table import read_trial_table, with_table
+from sketchgaze.errors import InputError, notice
+from sketchgaze.files import refuse_existing
+from sketchgaze.stimuli.catalogue import read_catalogue
+from sketchgaze.stimuli.geometry import Geometry
+from sketchgaze.tables import write_table
+from sketchgaze.wording import pluralize
+
+_LABELS = ["participant", "stimulus", "category", "regime"]
+
+
+def import_fixations(
+    path: Path | str, out: Path | str | None = None, options: ImportOptions = DEFAULTS
+) -> pd.DataFrame:
+    """The fixation table of a file that has fixations and no samples. It is written to `out`, if that is given."""
+    path = Path(path)
+    if out is not None:
+        refuse_existing(Path(out))
+    head = first_lines(first_bytes(path))
+    if report_header(head):
+        geometry = options.geometry
+        fixations, viewings = _from_report(path, read_report(path, head, options), options)
+    else:
+        recording = read_recording(path, options)
+        geometry = options.geometry.filled_from(recording.geometry)
+        fixations, viewings = _from_events(recording, options)
+    if fixations.empty:
+        raise InputError(f"{path} holds no fixations. Export it again with them.")
+    rows = _on_stimuli(fixations, _completed(path, viewings, geometry, options), geometry)
+    try:
+        table = read_fixation_table(rows)
+    except InputError as error:
+        raise InputError(str(error).replace("The DataFrame", f"The fixation table of {path}")) from None
+    if out is not None:
+        write_table(table, out)
+    return table
+
+
+def describe_fixations(table: pd.DataFrame) -> str:
+    reasons = table.loc[table["excluded"] != "", "excluded"].value_counts()
+    people, stimuli = table[["participant", "stimulus"]].nunique()
+    text = f"{pluralize(len(table), 'fixation')}, {pluralize(people, 'participant')}, "
+    text += f"{pluralize(stimuli, 'stimulus', 'stimuli')}."
+    return text + "".join(f"\nMarked as excluded: {count:,} ({reason})." for reason, count in reasons.items())
+
+
+def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    x_px, y_px = to_pixels(
+        path, rows["x"].to_numpy(), rows["y"].to_numpy(), options.position_unit or "px", options.geometry
+    )
+    fixations = rows[["viewing", "onset_ms", "duration_ms"]].assign(x_px=x_px, y_px=y_px, excluded="")
+    viewings = rows.drop_duplicates("viewing").set_index("viewing").reindex(columns=_LABELS, fill_value="")
+    if viewings.empty:
+        return fixations, viewings
+    if viewings["participant"].nunique() > 1:
+        if options.participant:
+            raise InputError(f"{path} names several participants itself. Leave --participant out.")
+    else:
+        viewings["participant"] = participant_of(path, viewings["participant"].iloc[0], options)
+    if options.trials:
+        viewings = pd.concat(
+            with_table(path, own, read_trial_table(dataclasses.replace(options, participant=str(name))), options.trials)
+            .set_axis(own.index)
+            for name, own in viewings.groupby("participant", sort=False)
+        )  # fmt: skip
+    catalogue = read_catalogue(options.stimuli) if options.stimuli else {}
+    viewings = with_ids(path, viewings, catalogue)
+    return fixations, with_rectangles(path, viewings, catalogue, options.geometry, options.stimulus_rect)
+
+
+def _from_events(recording: Recording, options: ImportOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    path, trials = recording.path, recording.trials
+    if len(recording.samples):
+        raise InputError(
+            f"{path} holds samples, which a fixation table would lose. Import it with --out SESSION.h5, which "
+            "`analyze` and `export` read, or list its fixations with `sketchgaze detect`."
+        )
+    if trials.empty:
+        blocks = recording.recordings.set_axis(["onset_ms", "offset_ms"], axis=1)
+        trials = blocks.assign(end_ms=np.nan, stimulus="", category="", status="done")
+        trials = with_rectangles(
+            path, trials, {}, options.geometry.filled_from(recording.geometry), options.stimulus_rect
+        )
+    trials = trials.assign(trial=np.arange(len(trials)) + 1).set_index("trial", drop=False).rename_axis("viewing")
+    events = with_trials(recording.events_of_eye("fixation"), trials)
+    if outside := (events["trial"] == 0).sum():
+        notice(f"{path}: {outside} fixations lie outside every trial, and are left out.")
+    events = events[events["trial"] > 0]
+    own = trials.loc[events["trial"]].set_axis(events.index)
+    onset_ms = np.maximum(events["onset_ms"], own["onset_ms"])
+    reasons = {INTERRUPTED: own["status"] != "done", AT_ONSET: events["onset_ms"] < own["onset_ms"]}
+    fixations = events[["x_px", "y_px"]].assign(
+        viewing=events["trial"],
+        onset_ms=(onset_ms - own["onset_ms"]).round(3),
+        duration_ms=(np.minimum(events["offset_ms"], own["offset_ms"]) - onset_ms).round(3),
+        excluded=np.select(list(reasons.values()), list(reasons), ""),
+    )
+    return fixations, trials.assign(participant=participant_of(path, recording.participant, options), regime="")
+
+
+def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: ImportOptions) -> pd.DataFrame:
+    """Fill in what a fixation table must have, in ways that cannot pool what does not belong together."""
+    viewings = viewings.assign(regime=options.regime or viewings["regime"], excluded="")
+    if (unnamed := viewings["stimulus"] == "").any():
+        nth = (viewings.groupby("participant").cumcount() + 1).astype(str)
+        viewings["stimulus"] = viewings["stimulus"].mask(unnamed, viewings["participant"] + " trial " + nth)
+        if unnamed.all():
+            notice(
+                f"{path} does not say what each trial showed, so each counts as a stimulus of its own. "
+                "Say it with --column stimulus=NAME or --trials TABLE.csv."
+            )
+        else:
+            viewings.loc[unnamed, "excluded"] = UNNAMED
+    viewings["category"] = viewings["category"].replace("", "uncategorised")
+    viewings.loc[viewings.duplicated(["participant", "stimulus", "regime"]), "excluded"] = REPEAT
+    if (unplaced := viewings["width_px"].isna()).any():
+        if (unplaced & (viewings["excluded"] == "")).any():
+            if options.stimuli:
+                raise InputError(f"{path} does not say where the stimuli were. Give --stimulus-rect {RECT_FORMS}.")
+            if geometry.screen_px:
+                notice(f"{path} does not say where the stimuli were. Taking the whole screen; --stimulus-rect chooses.")
+        if not geometry.screen_px:
+            raise missing_geometry(path, geometry, ("screen_px",))
+        viewings.loc[unplaced, RECTANGLE] = 0, 0, *geometry.screen_px
+    return viewings
+
+
+def _on_stimuli(fixations: pd.DataFrame, viewings: pd.DataFrame, geometry: Geometry) -> pd.DataFrame:
+    fixations = fixations.sort_values(["viewing", "onset_ms"], kind="stable", ignore_index=True)
+    own = viewings.loc[fixations["viewing"]].reset_index(drop=True)
+    screen = geometry.screen()
+    excluded = own["excluded"].where(own["excluded"] != "", fixations["excluded"])
+    return own[_LABELS].assign(
+        fixation_index=own.groupby(["participant", "stimulus", "regime"]).cumcount() + 1,
+        x_px=fixations["x_px"] - own["left_px"],
+        y_px=fixations["y_px"] - own["top_px"],
+        duration_ms=fixations["duration_ms"],
+        onset_ms=fixations["onset_ms"],
+        stimulus_width_px=own["width_px"].round(),
+        stimulus_height_px=own["height_px"].round(),
+        px_per_degree=screen.px_per_degree if screen else np.nan,
+        excluded=excluded.mask((excluded == "") & (fixations["duration_ms"] <= 0), "no duration"),
+    )

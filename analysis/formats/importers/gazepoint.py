@@ -1,0 +1,106 @@
+"""Gazepoint's CSV files, and logs of its Open Gaze API. Positions are fractions of the screen."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.formats.importers.cells import Header, Rows, find_header
+from sketchgaze.analysis.formats.importers.options import ImportOptions
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, events_of, gaze, messages, shown_by, spans
+from sketchgaze.analysis.formats.importers.timing import in_ms, restarted, time_unit
+from sketchgaze.analysis.session.model import table
+from sketchgaze.errors import InputError
+from sketchgaze.stimuli.geometry import Floats
+
+_TIME = r"time(\d.*)?"  # Analysis puts the date of the recording in the name.
+_NUMBERS = [
+    *(f"{source}pog{part}" for source in "blrf" for part in "xyv"),
+    *("fpogs", "fpogd", "fpogid", "bkid", "cnt", "lpmm", "lpmmv", "rpmm", "rpmmv", "lpd", "lpv", "rpd", "rpv"),
+]
+
+
+def gazepoint_header(head: list[str]) -> Header | None:
+    return find_header(head, "[blrf]pogx", _TIME)
+
+
+def read_gazepoint(path: Path, head: list[str], options: ImportOptions) -> Parsed:
+    header = gazepoint_header(head)
+    assert header
+    source = Rows(path, header)
+    rows = source.read(
+        {"time": header.place(_TIME)} | {name: header.place(name) for name in _NUMBERS},
+        {
+            "user": header.place("user(data)?"),
+            "stimulus": header.mapped(path, options.columns, "stimulus", "medianame"),
+        },
+        timed=True,
+    )
+    if (wrong := (rows.filter(regex="pogv") > 1).any(axis=1)).any():
+        raise InputError(f"{path}: row {wrong.idxmax() + 1} has a validity above 1, so it is no sample. Delete it.")
+    # Analysis also exports the same columns with one row for each fixation.
+    has_samples = "fpogid" not in rows or len(rows) < 2 or not (rows["fpogid"].diff()[1:] != 0).all()
+    name = header.name(_TIME) or ""
+    unit = time_unit(path, name, rows["time"] if has_samples else [], ("s",), options.time_unit)
+    own_ms = in_ms(rows["time"], unit)
+    # The clock starts again with each item of the media list.
+    time_ms = own_ms if options.backward_times == "sort" else restarted(own_ms)
+    parsed = Parsed(
+        "gazepoint",
+        "gazepoint",
+        position_unit="fraction",
+        events=_events(rows, time_ms, time_ms - own_ms, unit),
+        blocks=spans(time_ms, np.cumsum(np.diff(own_ms, prepend=own_ms[:1]) < 0)),
+        shown=shown_by(time_ms, rows.filter(["stimulus"])),
+        complete=not source.lines.cut,
+    )
+    if "user" in rows:
+        said = ((rows["user"] != rows["user"].shift()) & ~rows["user"].isin(("", "0"))).to_numpy()
+        parsed.messages = messages(time_ms[said], rows["user"][said])
+    if has_samples:
+        parsed.time_ms, parsed.tracker_time_ms, parsed.gaze = time_ms, own_ms, _eyes(path, rows, options.eye)
+    elif len(parsed.events):
+        starts_ms = parsed.events["onset_ms"].groupby(parsed.events["offset_ms"].round(3)).min()
+        for frame, column in ((parsed.blocks, "start_ms"), (parsed.shown, "onset_ms")):
+            if frame is not None:  # A row's time is its fixation's end.
+                first = np.minimum(starts_ms.index.searchsorted(frame[column] - 1), len(starts_ms) - 1)
+                frame[column] = np.minimum(frame[column], starts_ms.to_numpy()[first])
+    return parsed
+
+
+def _eyes(path: Path, rows: pd.DataFrame, wanted: str | None) -> dict[str, EyeSamples]:
+    pupils = {letter: _pupil(rows, letter) for letter in "lr"}
+    pupils["b"] = pd.DataFrame(pupils).mean(axis=1)
+    found = {
+        eye: gaze(rows[f"{letter}pogx"], rows[f"{letter}pogy"], pupils[letter], rows.get(f"{letter}pogv", 1) == 0)
+        for eye, letter in (("left", "l"), ("right", "r"), ("both", "b"))
+        if f"{letter}pogx" in rows and f"{letter}pogy" in rows
+    }
+    if not found:
+        raise InputError(f"{path} has no gaze samples, BPOGX and BPOGY. Export it again with the best point of gaze.")
+    if "both" in found and wanted not in found:
+        return {"both": found["both"]}
+    return {eye: found[eye] for eye in found if eye != "both"}
+
+
+def _pupil(rows: pd.DataFrame, letter: str) -> pd.Series:
+    """In mm if the file has that, else in pixels of the camera."""
+    size, valid = ("pmm", "pmmv") if f"{letter}pmm" in rows else ("pd", "pv")
+    sizes = rows.get(letter + size, pd.Series(np.nan, rows.index))
+    return sizes.where((sizes > 0) & (rows.get(letter + valid, 1) == 1))
+
+
+def _events(rows: pd.DataFrame, time_ms: Floats, shift_ms: Floats, unit: str) -> pd.DataFrame:
+    events = table("tracker_events")
+    if {"fpogx", "fpogy", "fpogs", "fpogd", "fpogid", "fpogv"} <= set(rows):
+        # Each sample repeats the fixation so far, so its last has the whole of it.
+        last = rows.assign(shift_ms=shift_ms)[rows["fpogv"] == 1].drop_duplicates(["shift_ms", "fpogid"], keep="last")
+        onset_ms = in_ms(last["fpogs"], unit) + last["shift_ms"]
+        times = {"onset_ms": onset_ms, "offset_ms": onset_ms + in_ms(last["fpogd"], unit)}
+        position = {"x_px": last["fpogx"], "y_px": last["fpogy"]}
+        events = table("tracker_events", times | position | {"kind": "fixation", "eye": "both"})
+    if "bkid" in rows:
+        kinds = (rows["bkid"] > 0).map({True: "blink", False: ""}).astype(str)
+        blinks = events_of(kinds, rows["bkid"] + shift_ms * 1000, time_ms, "both", gaze(time_ms, time_ms, lost=True))
+        events = pd.concat([events, blinks], ignore_index=True)
+    return events

@@ -1,0 +1,185 @@
+"""The fixation table as arrays. Positions and σ are fractions of the stimulus's width and height, y down."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.dataset.fixation_table import COLUMNS, countable, read_fixation_table
+from sketchgaze.errors import InputError
+
+MIN_SIGMA_PX = 0.25
+SIGMA_SHARE_LIMITS = (1 / 2500, 100.0)
+"""The smallest and largest σ, as a share of the stimulus's longer side."""
+MAX_CATEGORIES = 2000
+# A viewing whose durations are all 0 still has a map.
+_SHORTEST_MS = 1e-3
+
+
+class Unsupported(InputError):
+    """The data cannot support an analysis. The message is the reason."""
+
+
+def runs(*keys: np.ndarray) -> np.ndarray:
+    """The bounds of the runs in which no key changes: run i is `bounds[i]:bounds[i + 1]`."""
+    starts = np.zeros(len(keys[0]) + 1, bool)
+    starts[[0, -1]] = True
+    for key in keys:
+        starts[1:-1] |= key[1:] != key[:-1]
+    return np.flatnonzero(starts)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` of each pair, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+@dataclass(frozen=True)
+class Scanpaths:
+    """Viewings with nothing but their gaze: all that a model is shown of a test viewing."""
+
+    xy: np.ndarray
+    """(fixations, 2)"""
+    duration: np.ndarray
+    """In ms, or 1 throughout."""
+    bounds: np.ndarray
+    """Viewing i is the fixations `bounds[i]:bounds[i + 1]`, in order."""
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each viewing of a value per fixation."""
+        return np.add.reduceat(values, self.bounds[:-1])
+
+    def rows(self, viewings: np.ndarray) -> np.ndarray:
+        return ranges(self.bounds[viewings], self.lengths[viewings])
+
+    def take(self, viewings: np.ndarray) -> "Scanpaths":
+        rows = self.rows(viewings)
+        return Scanpaths(self.xy[rows], self.duration[rows], np.append(0, np.cumsum(self.lengths[viewings])))
+
+    def pieces(self, size: int) -> Iterator[tuple[np.ndarray, "Scanpaths"]]:
+        """So many viewings at a time, with their numbers."""
+        for viewings in np.split(np.arange(len(self)), range(size, len(self), size)):
+            yield viewings, self.take(viewings)
+
+
+@dataclass(frozen=True)
+class Viewings:
+    """Viewings, sorted by stimulus and then participant. Both are numbers into the lists of names, as is category."""
+
+    paths: Scanpaths
+    sigma: np.ndarray
+    """(fixations, 2). Each fixation has its own, since one stimulus may have been shown on several rigs."""
+    stimulus: np.ndarray
+    """Of each viewing."""
+    participant: np.ndarray
+    """Of each viewing."""
+    category: np.ndarray
+    """Of each stimulus."""
+    size_px: np.ndarray
+    """(stimuli, 2): the largest at which each was shown."""
+    stimuli: np.ndarray
+    participants: np.ndarray
+    categories: np.ndarray
+    timed: bool
+    """Whether every fixation has a duration."""
+
+    def __len__(self) -> int:
+        return len(self.stimulus)
+
+    @cached_property
+    def label(self) -> np.ndarray:
+        """The category of each viewing."""
+        return self.category[self.stimulus]
+
+    @cached_property
+    def stimulus_runs(self) -> np.ndarray:
+        """Bounds, in viewings, of each stimulus that was seen."""
+        return runs(self.stimulus)
+
+    @cached_property
+    def viewer_runs(self) -> np.ndarray:
+        """Bounds, in viewings, of each viewer of each stimulus. One who saw it in two regimes is one viewer."""
+        return runs(self.stimulus, self.participant)
+
+    @cached_property
+    def viewers(self) -> np.ndarray:
+        """How many people saw each stimulus."""
+        return np.bincount(self.stimulus[self.viewer_runs[:-1]], minlength=len(self.stimuli))
+
+    def take(self, viewings: np.ndarray) -> "Viewings":
+        """Some viewings, in ascending order. Stimuli, participants and categories keep their numbers."""
+        return replace(
+            self,
+            paths=self.paths.take(viewings),
+            sigma=self.sigma[self.paths.rows(viewings)],
+            stimulus=self.stimulus[viewings],
+            participant=self.participant[viewings],
+        )
+
+    def untimed(self) -> "Viewings":
+        return replace(self, paths=replace(self.paths, duration=np.ones(len(self.sigma))), timed=False)
+
+
+def included_fixations(fixations: pd.DataFrame) -> pd.DataFrame:
+    """Those of `fixations` that count. A `countable` table is counted again, as it may have been edited or joined."""
+    was_read = {"viewing", *COLUMNS} <= set(fixations.columns)
+    return countable(fixations if was_read else read_fixation_table(fixations))
+
+
+def gaze_of(fixations: pd.DataFrame, sigma_deg: float = 1.0) -> Viewings:
+    """From rows of a `countable` table. Unless all of them have a duration, each weighs 1."""
+    if fixations.empty:
+        raise Unsupported("There is no fixation that counts.")
+    (stimulus, stimuli), (participant, participants), (category, categories) = (
+        pd.factorize(fixations[name], sort=True) for name in ("stimulus", "participant", "category")
+    )
+    viewing = fixations["viewing"].to_numpy()
+    order = np.lexsort((fixations["fixation_index"].to_numpy(), viewing, participant, stimulus))
+    bounds = runs(stimulus[order], participant[order], viewing[order])
+    firsts = order[bounds[:-1]]
+    size_px = fixations[["stimulus_width_px", "stimulus_height_px"]].to_numpy(int)
+    sigma_px = sigma_deg * fixations["px_per_degree"].to_numpy(float)
+    _check_sigma(sigma_deg, sigma_px, size_px.max(axis=1))
+    duration_ms = fixations["duration_ms"].to_numpy(float)
+    timed = not np.isnan(duration_ms).any()
+    duration = np.maximum(duration_ms, _SHORTEST_MS) if timed else np.ones(len(order))
+    stimulus_starts = runs(stimulus[order])[:-1]
+    return Viewings(
+        paths=Scanpaths((fixations[["x_px", "y_px"]].to_numpy(float) / size_px)[order], duration[order], bounds),
+        sigma=(sigma_px[:, None] / size_px)[order],
+        stimulus=stimulus[firsts],
+        participant=participant[firsts],
+        category=category[order[stimulus_starts]],
+        size_px=np.maximum.reduceat(size_px[order], stimulus_starts),
+        stimuli=np.asarray(stimuli, object),
+        participants=np.asarray(participants, object),
+        categories=np.asarray(categories, object),
+        timed=timed,
+    )
+
+
+def check_categories(gaze: Viewings) -> None:
+    """For analyses whose memory grows with categories × pixels or categories × viewings."""
+    if len(gaze.categories) > MAX_CATEGORIES:
+        raise Unsupported(f"There are {len(gaze.categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
+
+
+def _check_sigma(sigma_deg: float, sigma_px: np.ndarray, side_px: np.ndarray) -> None:
+    if not (math.isfinite(sigma_deg) and sigma_deg > 0):
+        raise InputError(f"--sigma-deg is {sigma_deg:g}. Give the SD of the Gaussian in degrees, a number above 0.")
+    least_px, most_px = np.maximum(side_px * SIGMA_SHARE_LIMITS[0], MIN_SIGMA_PX), side_px * SIGMA_SHARE_LIMITS[1]
+    for row in np.flatnonzero((sigma_px < least_px) | (sigma_px > most_px))[:1]:
+        raise InputError(
+            f"σ = {sigma_deg:g}° is {sigma_px[row]:.4g} px, and on a stimulus of {side_px[row]} px it must be between "
+            f"{least_px[row]:.4g} and {most_px[row]:.0f} px. Check --px-per-degree and --sigma-deg."
+        )

@@ -1,1 +1,0 @@
-"""The session file, importers, exporters and the fixation table."""

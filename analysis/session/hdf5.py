@@ -1,0 +1,157 @@
+"""The session file: HDF5 with a group for each table and a 1-D dataset for each column.
+
+HDF5 checks neither its texts nor its index of chunks, so the root and each group carry a `crc32` of their own.
+"""
+
+import dataclasses
+import re
+import struct
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from isal import isal_zlib
+
+from sketchgaze import __version__
+from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.errors import InputError
+from sketchgaze.files import new_file
+from sketchgaze.stimuli.geometry import Screen
+
+FORMAT_VERSION = 1
+_FIELDS = {
+    "participant": str,
+    "regime": str,
+    "tracker": str,
+    "pilot": bool,
+    "complete": bool,
+    "rate_hz": float,
+    "eye": str,
+}
+_GEOMETRY = ("screen_width_px", "screen_height_px", "screen_width_mm", "screen_height_mm", "distance_mm")
+_CHUNK_ROWS = 65_536
+_HEAP_ENTRY = struct.Struct("<H6xQ")  # Index and length. A heap's own header has its length in the same place.
+
+
+def write_session(session: Session, path: Path, *, overwrite: bool = False) -> None:
+    """Write `session`; the file appears whole or not at all."""
+    attributes: dict[str, Any] = {
+        "software_version": __version__,
+        **session.details,
+        "format_version": FORMAT_VERSION,
+        **{name: kind(getattr(session, name)) for name, kind in _FIELDS.items()},
+        **dict(zip(_GEOMETRY, dataclasses.astuple(session.screen), strict=True)),
+    }
+    # HDF5 1.8 is the first format with checksums in its headers, and the last that older MATLAB reads.
+    with (
+        new_file(path, overwrite=overwrite) as scratch,
+        h5py.File(scratch, "w", libver=("v108", "v108"), track_order=True) as file,
+    ):
+        file.attrs.update(attributes | {"crc32": _text_checksum(attributes)})
+        groups = {name: file.create_group(name, track_order=True) for name in COLUMNS}
+        for name, group in reversed(groups.items()):  # The samples go last, for `_check_heaps`.
+            columns = {column: _storable(values) for column, values in getattr(session, name).items()}
+            group.attrs["crc32"] = _checksum(columns)
+            for column, values in columns.items():
+                if values.dtype.kind == "O":
+                    group.create_dataset(column, data=values, dtype=h5py.string_dtype())
+                elif len(values):
+                    _write_numbers(group, column, values)
+                else:
+                    group.create_dataset(column, data=values)
+
+
+def _storable(values: pd.Series) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(values):
+        return np.ascontiguousarray(values.to_numpy())
+    # HDF5 strings end at a NUL.
+    return np.array([text.replace("\0", "\\x00") for text in values.fillna("").tolist()], object)
+
+
+def _checksum(columns: Mapping[str, np.ndarray]) -> int:
+    checksum = 0
+    for values in columns.values():
+        checksum = isal_zlib.crc32("\0".join(values).encode() if values.dtype.kind == "O" else values.data, checksum)
+    return checksum
+
+
+def _text_checksum(attributes: Mapping[str, Any]) -> int:
+    texts = (value for value in attributes.values() if isinstance(value, str))
+    return isal_zlib.crc32("\0".join(texts).encode(errors="replace"))
+
+
+def _write_numbers(group: h5py.Group, name: str, values: np.ndarray) -> None:
+    """HDF5's own shuffle and deflate filters, applied by ISA-L, which is several times faster than HDF5's zlib."""
+    rows = min(len(values), _CHUNK_ROWS)
+    dataset = group.create_dataset(name, values.shape, values.dtype, chunks=(rows,), shuffle=True, compression=1)
+    for start in range(0, len(values), rows):
+        shuffled = np.resize(values[start : start + rows], rows).view(np.uint8).reshape(rows, -1).T
+        dataset.id.write_direct_chunk((start,), isal_zlib.compress(shuffled.tobytes(), 1))
+
+
+def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> Session:
+    """Read a session file. Tables that are not named in `tables` stay empty, which saves reading the samples."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: there is no such file.")
+    try:
+        with h5py.File(path, "r") as file:
+            _check_heaps(Path(path), file.get("samples/time_ms"))
+            details = {name: np.asarray(value).item() for name, value in file.attrs.items()}
+            _check_version(path, details.pop("format_version", None))
+            # An attribute that someone has set since, as to rename a participant, comes after the checksum.
+            edited = list(details)[-1:] != ["crc32"]
+            if details.pop("crc32", None) != _text_checksum(details) and not edited:
+                raise ValueError("its attributes do not match their checksum")
+            fields = {name: kind(details.pop(name)) for name, kind in _FIELDS.items()}
+            screen = Screen(*(details.pop(name) for name in _GEOMETRY))
+            frames = {name: _read_table(name, file[name]) for name in tables}
+    except InputError:
+        raise
+    except (PermissionError, BlockingIOError):
+        raise InputError(f"{path} cannot be opened. Close it in other programs, and check its permissions.") from None
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, or no session file ({error}). Restore it from a backup.") from None
+    return Session(**fields, screen=screen, details=details, **frames)
+
+
+def _check_heaps(path: Path, samples: h5py.Dataset | None) -> None:
+    """HDF5 keeps texts in heaps, and loops for ever if a damaged length in one leads it to an entry of no length."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        data = stream.read(min(size, samples.id.get_chunk_info(0).byte_offset) if samples and samples.chunks else size)
+    for heap in re.finditer(b"GCOL\x01\0\0\0.{8}", data, re.DOTALL):
+        at, end = heap.end(), min(len(data), heap.start() + _HEAP_ENTRY.unpack(heap[0])[1])
+        while at + _HEAP_ENTRY.size <= end:
+            index, length = _HEAP_ENTRY.unpack_from(data, at)
+            if not index and not length:
+                raise ValueError("its texts cannot be read")
+            at += _HEAP_ENTRY.size + (length + 7) // 8 * 8 if index else length
+
+
+def _check_version(path: Path | str, version: Any) -> None:
+    if version is None:
+        raise InputError(f"{path} is HDF5, but no session file. If it is a tracker's, use `sketchgaze import`.")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}; this sketchgaze reads up to {FORMAT_VERSION}. Upgrade it.")
+
+
+def _read_table(name: str, group: h5py.Group) -> pd.DataFrame:
+    if missing := [column for column in COLUMNS[name] if column not in group]:
+        raise KeyError(f"/{name} has no {missing[0]}")
+    columns = {column: _read_column(group, column) for column in group}
+    if "crc32" in group.attrs and group.attrs["crc32"] != _checksum(columns):
+        raise ValueError(f"/{name} does not match its `crc32`; if it was edited on purpose, delete that attribute")
+    typed = {c: pd.array(values, dtype="str") if values.dtype.kind == "O" else values for c, values in columns.items()}
+    return pd.DataFrame(typed, copy=False)
+
+
+def _read_column(group: h5py.Group, name: str) -> np.ndarray:
+    """Through h5py's low level, which takes half the time on small tables."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    values = np.empty(dataset.shape, dataset.dtype)
+    if values.size:
+        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return np.array([text.decode() for text in values], object) if values.dtype.kind == "O" else values

@@ -1,0 +1,138 @@
+"""The journal of a running session: its format, and the session that it holds.
+
+A journal is a file of checksummed records that is only ever appended to. A record that a kill or a power cut left
+unfinished fails its checksum, and costs no other record.
+"""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.session.clock import fit_stretches
+from sketchgaze.analysis.session.model import Session, table
+from sketchgaze.errors import InputError
+from sketchgaze.stimuli.geometry import Floats, Screen
+
+FORMAT_VERSION = 1
+_MARK = b"\xf7SGJ"
+_HEAD = struct.Struct("<4scII")  # Mark, type, length, CRC-32.
+_SAMPLES, _EVENT = b"S", b"E"
+_OPENING_BYTES = 16_384  # More than is ever written before the session is described.
+
+
+def samples_record(samples: Floats) -> bytes:
+    """Rows of (seen_ms, tracker_time_ms, x_px, y_px, pupil)."""
+    return _record(_SAMPLES, samples.astype("<f8", copy=False).tobytes())
+
+
+def event_record(event: dict[str, Any]) -> bytes:
+    """`event["is"]` is session, link, message, recording, trial or calibration.
+
+    The last three carry a `row` number, and add to what earlier events said of that row.
+    """
+    return _record(_EVENT, json.dumps(event).encode())
+
+
+def _record(kind: bytes, payload: bytes) -> bytes:
+    return _HEAD.pack(_MARK, kind, len(payload), zlib.crc32(payload, kind[0])) + payload
+
+
+def _records(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
+    """The type and the payload of each whole record, and how many bytes before it were not one."""
+    view, at, end = memoryview(data), data.find(_MARK), 0
+    while 0 <= at <= len(data) - _HEAD.size:
+        _, kind, length, checksum = _HEAD.unpack_from(data, at)
+        payload = view[at + _HEAD.size : at + _HEAD.size + length]
+        if len(payload) == length and zlib.crc32(payload, kind[0]) == checksum:
+            yield kind, payload, at - end
+            end = at + _HEAD.size + length
+        at = data.find(_MARK, max(end, at + 1))
+
+
+@dataclass
+class _Link:
+    """One connection to a tracker. Its clock may have been reset since the one before."""
+
+    own_clock: bool
+    chunks: list[memoryview] = field(default_factory=list)
+    last_event_ms: float = -np.inf
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+def read_journal(path: Path) -> Session | None:
+    """The session so far, with no events detected; None if it was stopped before its first record."""
+    data = path.read_bytes()
+    header: dict[str, Any] = {}
+    links, messages = [_Link(False)], list[dict[str, Any]]()
+    rows: dict[str, dict[int, dict[str, Any]]] = {"recording": {}, "trial": {}, "calibration": {}}
+    for kind, payload, skipped in _records(data):
+        if skipped:
+            text = f"{skipped} bytes of the journal are damaged here, and were skipped."
+            messages.append({"time_ms": messages[-1]["time_ms"] if messages else 0, "kind": "warning", "text": text})
+        if kind == _SAMPLES:
+            links[-1].chunks.append(payload)
+            continue
+        event = json.loads(bytes(payload))
+        what = event.pop("is")
+        if what == "session":
+            if event.pop("format_version") > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer sketchgaze. Upgrade this one.")
+            header |= event
+        elif what == "link":
+            links.append(_Link(event["own_clock"]))
+        elif what == "message":
+            messages.append(event)
+            links[-1].last_event_ms = event["time_ms"]
+        else:
+            row = rows[what].setdefault(event.pop("row"), {})
+            if not row and what != "calibration":
+                links[-1].rows.append(row)
+            row |= event
+    if not header:
+        if len(data) > _OPENING_BYTES or any(link.chunks for link in links):
+            raise InputError(f"The start of {path} is damaged. Restore it from a backup.")
+        return None
+    samples, clocks = _on_session_clock(links)
+    header["screen"] = Screen(*header["screen"])
+    header["details"]["journal_bytes"] = len(data)
+    return Session(
+        **header,
+        samples=samples,
+        clocks=table("clocks", clocks),
+        messages=table("messages", messages),
+        trials=table("trials", [row | {"exposed": _exposed(row)} for row in rows["trial"].values()]),
+        recordings=table("recordings", rows["recording"].values()),
+        calibrations=table("calibrations", _by_target(list(rows["calibration"].values()))),
+    )
+
+
+def _on_session_clock(links: list[_Link]) -> tuple[pd.DataFrame, list[dict[str, float]]]:
+    parts, clocks = [], []
+    for link in links:
+        part = np.frombuffer(b"".join(link.chunks), "<f8").reshape(-1, 5).T.copy()
+        for rows, fit in fit_stretches(part[1], part[0]) if link.own_clock and part.size else []:
+            part[0, rows] = fit.session_ms(part[1, rows])
+            clocks.append({"start_ms": part[0, rows][0]} | asdict(fit))
+        parts.append(part)
+        for row in link.rows:  # What a kill left open ended at the last sign of life.
+            row.setdefault("end_ms", max(link.last_event_ms, part[0, -1] if part.size else -np.inf))
+    columns = ("time_ms", "tracker_time_ms", "x_px", "y_px", "pupil")
+    return table("samples", dict(zip(columns, np.hstack(parts), strict=True))), clocks
+
+
+def _exposed(trial: dict[str, Any]) -> bool:
+    """Either of two records shows it."""
+    return trial.get("exposed", False) or "onset_ms" in trial
+
+
+def _by_target(attempts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for attempt in attempts:
+        for target in attempt.pop("targets", None) or [{}]:
+            yield attempt | target

@@ -1,0 +1,128 @@
+"""One recorded session in memory. Times are ms on the session clock; positions are screen pixels; missing is NaN."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.stimuli.geometry import Screen
+
+Detail = str | int | float | bool
+
+# The columns that each table always has. A table may have more, such as `other_x_px` in a binocular import.
+COLUMNS: dict[str, dict[str, type]] = {
+    "samples": {"time_ms": float, "x_px": float, "y_px": float, "pupil": float, "tracker_time_ms": float},
+    "trials": {
+        "trial": int,  # From 1; practice trials count down from -1. One that was shown again has two rows.
+        "block": int,
+        "stimulus": str,
+        "category": str,
+        "cue_onset_ms": float,
+        "cross_onset_ms": float,
+        "onset_ms": float,
+        "offset_ms": float,
+        "end_ms": float,
+        "left_px": float,
+        "top_px": float,
+        "width_px": float,
+        "height_px": float,
+        "status": str,  # done, interrupted
+        "repeat": bool,  # The participant had already seen this sketch.
+        "practice": bool,
+        "calibration": int,  # The attempt in force, or 0.
+        "late_frames": float,
+        "onset_error_ms": float,
+    },
+    "fixations": {
+        "trial": int,  # The trial whose stimulus it overlaps, or 0.
+        "onset_ms": float,
+        "offset_ms": float,
+        "duration_ms": float,
+        "x_px": float,
+        "y_px": float,
+    },
+    "saccades": {"trial": int, "onset_ms": float, "offset_ms": float, "duration_ms": float, "amplitude_deg": float},
+    "blinks": {"trial": int, "onset_ms": float, "offset_ms": float, "duration_ms": float},
+    # A row for each target of each attempt, or one row with no target where the targets are unknown.
+    "calibrations": {
+        "attempt": int,
+        "kind": str,  # calibration, drift_check
+        "block": int,
+        "time_ms": float,
+        "outcome": str,  # good, poor, failed, aborted, not_measured
+        "accepted": bool,
+        "mean_error_deg": float,
+        "max_error_deg": float,
+        "target_x_px": float,
+        "target_y_px": float,
+        "gaze_x_px": float,
+        "gaze_y_px": float,
+        "error_deg": float,
+        "precision_rms_deg": float,
+        "loss": float,
+        "note": str,
+    },
+    "messages": {"time_ms": float, "kind": str, "text": str},
+    # A row for each unbroken stretch of recording.
+    "recordings": {"start_ms": float, "end_ms": float},
+    # The vendor's own fixations, saccades and blinks.
+    "tracker_events": {"kind": str, "eye": str, "onset_ms": float, "offset_ms": float, "x_px": float, "y_px": float},
+    # A row for each line from a tracker's clock to ours: time_ms = offset_ms + tracker_time_ms * (1 + drift_ppm/1e6).
+    "clocks": {"start_ms": float, "offset_ms": float, "drift_ppm": float, "residual_ms": float},
+    # A row for each row of `trials`. It is stored so that a study's quality is known without reading its samples.
+    "quality": {"trial": int},
+}
+_BLANK: dict[type, Any] = {float: np.nan, int: 0, str: "", bool: False}
+
+
+def table(name: str, data: pd.DataFrame | Mapping[str, Any] | Iterable[Mapping[str, Any]] = ()) -> pd.DataFrame:
+    """Table `name` from columns or rows, with its own columns first and typed. One that is not given is blank."""
+    given = pd.DataFrame(data if isinstance(data, pd.DataFrame | Mapping) else list(data), copy=False)
+    given = given.reset_index(drop=True)
+    columns = dict(given.items())
+    own = {column: _typed(columns.pop(column, None), kind, len(given)) for column, kind in COLUMNS[name].items()}
+    return pd.DataFrame(own | columns, copy=False)
+
+
+def _typed(values: pd.Series | None, kind: type, rows: int) -> Any:
+    if values is None:
+        return pd.array([""] * rows, dtype="str") if kind is str else np.full(rows, _BLANK[kind])
+    if kind is not str and values.dtype == kind:
+        return values
+    return (values if kind is float else values.fillna(_BLANK[kind])).astype(kind)
+
+
+_blank_table = functools.cache(table)
+
+
+def _empty(name: str) -> Any:
+    return field(default_factory=lambda: _blank_table(name).copy(deep=False), repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    participant: str
+    regime: str
+    tracker: str
+    pilot: bool
+    complete: bool
+    rate_hz: float
+    eye: str
+    screen: Screen
+    details: dict[str, Detail] = field(default_factory=dict, repr=False)
+    """Further root attributes. One that is unknown is absent."""
+
+    samples: pd.DataFrame = _empty("samples")
+    trials: pd.DataFrame = _empty("trials")
+    fixations: pd.DataFrame = _empty("fixations")
+    saccades: pd.DataFrame = _empty("saccades")
+    blinks: pd.DataFrame = _empty("blinks")
+    calibrations: pd.DataFrame = _empty("calibrations")
+    messages: pd.DataFrame = _empty("messages")
+    recordings: pd.DataFrame = _empty("recordings")
+    tracker_events: pd.DataFrame = _empty("tracker_events")
+    clocks: pd.DataFrame = _empty("clocks")
+    quality: pd.DataFrame = _empty("quality")

@@ -1,0 +1,285 @@
+"""The commands that work on what has been recorded."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sketchgaze as sg
+from sketchgaze.cli import options
+from sketchgaze.cli.options import text_option
+from sketchgaze.errors import InputError
+from sketchgaze.files import refuse_existing
+from sketchgaze.wording import pluralize
+
+
+def status(study: Annotated[Path, typer.Argument(metavar="STUDY", help="A folder made by `sketchgaze plan`.")]) -> None:
+    """Show each participant's progress, data quality and exclusions."""
+    from sketchgaze.analysis import status as study_status
+
+    print(study_status.describe_status(study_status.status(study)))
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="EyeLink, SMI, Tobii, Gazepoint, ioHub, BIDS, or a table of samples.")],
+    out: Annotated[Path, text_option("FILE", "A new SESSION.h5; or FIXATIONS.csv, for a file without samples.")],
+    eye: options.Eye = None,
+    rig: options.RigFile = None,
+    screen_px: options.ScreenPx = None,
+    screen_mm: options.ScreenMm = None,
+    distance_mm: options.DistanceMm = None,
+    participant: Annotated[str | None, text_option("ID", "Default: the file's name.")] = None,
+    regime: Annotated[str | None, text_option("NAME", "The condition, such as primed.")] = None,
+    stimuli: Annotated[Path | None, text_option("DIR", "The images that were shown, as <category>/<name>.png.")] = None,
+    stimulus_rect: Annotated[
+        str | None,
+        text_option("RECT", "Where they were: LEFT,TOP,WIDTH,HEIGHT; WxH at the centre; screen; centred; fit."),
+    ] = None,
+    trials: Annotated[Path | None, text_option("TABLE.csv", "Each trial's stimulus, category, times or place.")] = None,
+    onset_message: Annotated[
+        str | None, text_option("REGEX", "The message at a stimulus's onset; (?P<stimulus>...) captures its name.")
+    ] = None,
+    offset_message: Annotated[str | None, text_option("REGEX", "The message at a stimulus's offset.")] = None,
+    exclusion: Annotated[
+        list[str] | None, text_option("KEY=N", "An exclusion rule of a protocol, such as max_trial_loss=0.8.")
+    ] = None,
+    column: options.Column = None,
+    time_unit: options.TimeUnit = None,
+    position_unit: options.PositionUnit = None,
+    backward_times: options.BackwardTimes = None,
+    select: options.Select = None,
+) -> None:
+    """Make a session file of a tracker's recording, or a fixation table of a fixation report."""
+    reading = options.import_options(
+        options.geometry_of(rig, screen_px, screen_mm, distance_mm),
+        column,
+        eye=eye,
+        participant=participant,
+        regime=regime,
+        stimuli=stimuli,
+        stimulus_rect=stimulus_rect,
+        trials=trials,
+        onset_message=onset_message,
+        offset_message=offset_message,
+        exclusion=options.numbers_by_name("--exclusion", exclusion or []),
+        time_unit=time_unit,
+        position_unit=position_unit,
+        backward_times=backward_times,
+        select=select,
+    )
+    if out.name.lower().endswith((".csv", ".csv.gz")):
+        from sketchgaze.analysis.formats.importers.fixations import describe_fixations, import_fixations
+
+        print(f"{out}: {describe_fixations(import_fixations(file, out, reading))}")
+    else:
+        from sketchgaze.analysis.formats.importers.importing import describe_session, import_recording
+
+        print(f"{out}: {describe_session(import_recording(file, out, reading))}")
+
+
+def detect(
+    file: Annotated[Path, typer.Argument(help="Any file that `import` reads, or a session file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FIXATIONS.csv", help="A table; or NEW.h5, for a session file detected again.")
+    ],
+    events: Annotated[str, typer.Option(metavar="KIND", help="fixations, saccades or blinks.")] = "fixations",
+    threshold_deg_s: Annotated[
+        float | None, typer.Option(metavar="N", help="A fixed threshold. Default: adapted to the recording's noise.")
+    ] = None,
+    min_fixation_ms: Annotated[float | None, typer.Option(metavar="N", help="The shortest fixation to keep.")] = None,
+    max_gap_ms: Annotated[
+        float | None, typer.Option(metavar="N", help="The longest loss that a fixation goes on through.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result of this command.")] = False,
+    rig: options.RigFile = None,
+    screen_px: options.ScreenPx = None,
+    screen_mm: options.ScreenMm = None,
+    distance_mm: options.DistanceMm = None,
+    eye: options.Eye = None,
+    column: options.Column = None,
+    time_unit: options.TimeUnit = None,
+    position_unit: options.PositionUnit = None,
+    backward_times: options.BackwardTimes = None,
+    select: options.Select = None,
+) -> None:
+    """Detect the fixations, saccades or blinks in a recording."""
+    reading = options.import_options(
+        options.geometry_of(rig, screen_px, screen_mm, distance_mm),
+        column,
+        eye=eye,
+        time_unit=time_unit,
+        position_unit=position_unit,
+        backward_times=backward_times,
+        select=select,
+    )
+    found = sg.detect(
+        file,
+        out,
+        reading,
+        events=events,
+        overwrite=overwrite,
+        threshold_deg_s=threshold_deg_s,
+        min_fixation_ms=min_fixation_ms,
+        max_gap_ms=max_gap_ms,
+    )
+    print(f"Wrote {pluralize(len(found), events.removesuffix('s'))} to {out}.")
+
+
+def analyze(
+    sources: options.Sources,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
+    only: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Run only some of maps, ioc, categories and parts.")
+    ] = None,
+    models: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME,...",
+            help="Run only these prediction models. Categories: paper, best. "
+            "Parts: pmap, viterbi, dtw, rnn, lstm, random, majority, best.",
+        ),
+    ] = None,
+    px_per_degree: options.PxPerDegree = None,
+    stimuli: options.Stimuli = None,
+    sigma_deg: options.SigmaDeg = 1.0,
+    keep_first_fixation: options.KeepFirstFixation = False,
+    keep_repeats: options.KeepRepeats = False,
+    same_person: options.SamePerson = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Write the report, with every table and figure, the methods text and the provenance."""
+    sg.analyze(
+        sources,
+        out,
+        only=only,
+        models=models,
+        px_per_degree=px_per_degree,
+        stimuli=stimuli,
+        sigma_deg=sigma_deg,
+        keep_first_fixation=keep_first_fixation,
+        keep_repeats=keep_repeats,
+        same_person=same_person,
+        seed=seed,
+    )
+    print(out.resolve() / "report.html")
+
+
+class Target(StrEnum):
+    category = "category"
+    parts = "parts"
+
+
+def predict(
+    target: Annotated[Target, typer.Argument(metavar="category|parts", help="Of each viewing, or of each fixation.")],
+    train: Annotated[Path, typer.Option(metavar="SOURCE", help="The study, session or fixation table to learn from.")],
+    on: Annotated[Path, typer.Option(metavar="SOURCE", help="The viewings to predict.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table of predictions and probabilities.")],
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="Category: best or paper. Parts: best, pmap, rnn or lstm.")
+    ] = "best",
+    px_per_degree: options.PxPerDegree = None,
+    stimuli: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Parts: the images and contours that either source lacks.")
+    ] = None,
+    pictures: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Parts: where coloured sketches and contours go. Default: FILE-sketches."),
+    ] = None,
+    sigma_deg: Annotated[
+        float | None,
+        typer.Option(metavar="N", min=0.05, max=20, help="Category: each fixation's SD in degrees. Default: 1."),
+    ] = None,
+    new_stimuli: Annotated[
+        bool | None,
+        typer.Option(
+            "--new-stimuli/--seen-stimuli",
+            help="Category: whether the stimuli of --on were in training, for the best calibrated probabilities.",
+        ),
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Name the category of each viewing, or the part under each fixation, from gaze."""
+    from sketchgaze.tables import write_table
+
+    for_parts = {"--stimuli": stimuli, "--pictures": pictures}
+    for_category = {"--sigma-deg": sigma_deg, "--new-stimuli or --seen-stimuli": new_stimuli}
+    if stray := [
+        flag for flag, value in (for_category if target == "parts" else for_parts).items() if value is not None
+    ]:
+        raise InputError(f"{stray[0]} does not apply to `predict {target}`. Leave it out.")
+    refuse_existing(out)
+    if target == "category":
+        table = sg.predict_category(
+            train,
+            on,
+            model=model,
+            px_per_degree=px_per_degree,
+            sigma_deg=sigma_deg or 1.0,
+            new_stimuli=new_stimuli,
+            seed=seed,
+        )
+    else:
+        pictures = pictures or out.with_name(f"{Path(out.name.removesuffix('.gz')).stem}-sketches")
+        table = sg.predict_parts(
+            train, on, model=model, px_per_degree=px_per_degree, stimuli=stimuli, pictures=pictures, seed=seed
+        )
+    write_table(table, out)
+    print(out.resolve())
+    if pictures and pictures.is_dir():
+        print(pictures.resolve())
+
+
+def score(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A study folder, session file or fixation table.")],
+    maps: Annotated[Path, typer.Option(metavar="DIR", help="Gray images or .npy files, named after their stimuli.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table of scores for each stimulus.")],
+    px_per_degree: options.PxPerDegree = None,
+    sigma_deg: options.SigmaDeg = 1.0,
+    durations: Annotated[bool, typer.Option(help="Weigh fixations by their duration in CC, SIM and KL.")] = True,
+) -> None:
+    """Score a saliency model's maps by NSS, CC, SIM, KL, AUC and shuffled AUC."""
+    from sketchgaze.analysis.findings import POOLED
+    from sketchgaze.analysis.maps.scoring import METRICS, score_maps
+    from sketchgaze.tables import write_table
+
+    refuse_existing(out)
+    table = score_maps(source, maps, px_per_degree=px_per_degree, sigma_deg=sigma_deg, durations=durations)
+    write_table(table, out)
+    scored = table.loc[table["regime"] == POOLED, list(METRICS)].dropna(how="all")
+    means = ", ".join(f"{name} {mean:.3f}" for name, mean in scored.mean().dropna().items())
+    print(f"Mean over {len(scored):,} stimuli{' (pilot data)' if table['pilot'].any() else ''}: {means}")
+    print(out.resolve())
+
+
+def export(
+    sources: options.Sources,
+    to: Annotated[str, typer.Option(metavar="csv|bids|maps", help="Tables, a BIDS data set, or saliency maps.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    px_per_degree: options.PxPerDegree = None,
+    stimuli: options.Stimuli = None,
+    sigma_deg: options.SigmaDeg = 1.0,
+    eye: Annotated[
+        str | None, typer.Option(metavar="left|right|cyclopean", help="For BIDS: the eye, where a session names none.")
+    ] = None,
+    keep_first_fixation: options.KeepFirstFixation = False,
+    keep_repeats: options.KeepRepeats = False,
+    same_person: options.SamePerson = None,
+) -> None:
+    """Write samples, fixations and trials for other programs."""
+    folder = sg.export(
+        sources,
+        to,
+        out,
+        px_per_degree=px_per_degree,
+        stimuli=stimuli,
+        sigma_deg=sigma_deg,
+        eye=eye,
+        keep_first_fixation=keep_first_fixation,
+        keep_repeats=keep_repeats,
+        same_person=same_person,
+    )
+    print(folder.resolve())
+
+
+COMMANDS = (status, import_, detect, analyze, predict, score, export)

@@ -1,0 +1,163 @@
+"""The commands that plan and run sessions."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sketchgaze as sg
+from sketchgaze.cli.options import Seed, text_option
+from sketchgaze.errors import InputError
+from sketchgaze.files import new_file, refuse_existing
+
+Study = Annotated[Path, typer.Argument(help="A folder made by `plan`.", show_default=False)]
+Participant = Annotated[str, text_option("P01", "The participant's id in plan.csv.")]
+DisplayName = Annotated[str, typer.Option(metavar="window|virtual", help="The virtual display needs no screen.")]
+RigFile = Annotated[Path | None, text_option("RIG.toml", "The screen and the tracker's address.")]
+
+
+def demo(out: Annotated[Path, typer.Option(metavar="DIR", help="Where everything goes.")] = Path("demo")) -> None:
+    """Show a few trials, simulate a cohort and analyse it."""
+    print(sg.demo(out))
+
+
+def template(
+    name: Annotated[str, typer.Argument(metavar="primed|unprimed|rig", show_default=False)],
+    out: Annotated[Path | None, text_option("FILE.toml", "Write it here instead of printing it.")] = None,
+) -> None:
+    """Give a commented protocol or rig file to change."""
+    text = sg.template(name)
+    if out is None:
+        sys.stdout.buffer.write(text.encode())
+        return
+    with new_file(out) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    print(out)
+
+
+def plan(
+    stimuli: Annotated[Path, typer.Argument(help="A folder of <category>/<name>.png.", show_default=False)],
+    protocol: Annotated[str, text_option("primed|unprimed|FILE.toml", "Timings, groups, breaks and texts.")],
+    out: Annotated[Path, text_option("STUDY", "The new study folder.")],
+    seed: Seed = 0,
+) -> None:
+    """Deal sketches to participants, and make a study folder."""
+    from sketchgaze.protocols.planning import describe, plan
+
+    print(describe(plan(stimuli, protocol, out, seed)))
+
+
+def run(
+    study: Study,
+    participant: Participant,
+    tracker: Annotated[str, text_option("NAME", "eyelink, iviewx, mouse, simulated or replay.")],
+    recording: Annotated[Path | None, text_option("FILE", "What the replay tracker plays.")] = None,
+    rig: RigFile = None,
+    eye: Annotated[str | None, text_option("left|right", "Default: the rig's.")] = None,
+    display: DisplayName = "window",
+    real_time: Annotated[bool, typer.Option("--real-time", help="Keep the virtual display to real time.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted session.")] = False,
+    intake: Annotated[list[str] | None, text_option("KEY=VALUE", "age, gender, vision or notes.")] = None,
+    fault: Annotated[list[str] | None, text_option("KEY=VALUE", "Tell the simulated tracker to fail.")] = None,
+) -> None:
+    """Run one participant. P pauses, C recalibrates and Escape quits."""
+    from sketchgaze.experiment.key_values import from_key_values
+
+    opened = sg.open_study(study)
+    answers = from_key_values(sg.Intake, "--intake", intake) if intake else None
+    if opened.protocol.intake and not (intake or resume) and display == "window" and sys.stdin.isatty():
+        answers = _ask_intake()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    result = sg.run(
+        opened,
+        participant,
+        tracker,
+        recording=recording,
+        rig=rig,
+        eye=eye,
+        display=display,
+        real_time=real_time,
+        resume=resume,
+        intake=answers,
+        faults=from_key_values(sg.Faults, "--fault", fault) if fault else None,
+    )
+    print(result.summary(participant))
+    raise typer.Exit(1 if result.ending == "stopped" else 0)
+
+
+def _ask_intake() -> "sg.Intake":
+    from sketchgaze.experiment.key_values import from_key_values
+
+    print("Intake. Leave an answer empty to skip it.")
+    answers: list[str] = []
+    for key in sg.Intake.model_fields:
+        while answer := typer.prompt(key, default="", show_default=False):
+            try:
+                from_key_values(sg.Intake, "The intake", [f"{key}={answer}"])
+            except InputError as error:
+                print(error)
+            else:
+                answers.append(f"{key}={answer}")
+                break
+    return from_key_values(sg.Intake, "The intake", answers)
+
+
+def simulate(study: Study, seed: Seed = 0) -> None:
+    """Fill every free place with a simulated participant."""
+    print(f"{len(sg.simulate(study, seed))} simulated sessions were written to {study / 'sessions'}.")
+
+
+def replay(
+    session: Annotated[Path, typer.Argument(help="A session file.", show_default=False)],
+    out: Annotated[Path, text_option("NEW.h5", "The replayed session, marked as a pilot.")],
+    display: DisplayName = "window",
+    stimuli: Annotated[Path | None, text_option("DIR", "The sketches, if the file has left its study.")] = None,
+) -> None:
+    """Play a session again, with a gaze cursor."""
+    replayed = sg.replay(session, out, display=display, stimuli=stimuli)
+    print(
+        f"{out}: {len(replayed.trials)} trials, {len(replayed.samples)} samples, {len(replayed.fixations)} fixations."
+    )
+
+
+def replace(study: Study, participant: Participant) -> None:
+    """Enrol a new participant in place of one who dropped out or was excluded."""
+    print(f"{sg.replace(study, participant)} takes {participant}'s place, and sees the same sketches.")
+
+
+def withdraw(
+    study: Study,
+    participant: Participant,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
+) -> None:
+    """Erase a participant's data."""
+    sg.open_study(study).trials_of(participant)
+    if not yes and not typer.confirm(f"Erase all data of {participant} in {study}? It cannot be undone"):
+        print("Nothing was erased.")
+        raise typer.Exit(1)
+    done = sg.withdraw(study, participant)
+    print("\n".join(f"Erased {path}" for path in done.erased) or f"{study} holds no data of {participant}.")
+    for name in done.on_tracker:
+        print(f"Delete this copy on the tracker's PC: {name}")
+    print("Results, exports and backups that were made earlier still hold this participant's data.")
+
+
+def doctor(
+    rig: RigFile = None,
+    tracker: Annotated[str, typer.Option(metavar="NAME", help="eyelink, iviewx, mouse or simulated.")] = "simulated",
+    out: Annotated[Path | None, text_option("FILE.txt", "Default: doctor-<date>.txt.")] = None,
+) -> None:
+    """Check a rig's screen and tracker before the first participant."""
+    from sketchgaze.experiment.doctor import doctor, write_summary
+
+    if out:
+        refuse_existing(out)
+    checks = doctor(rig, tracker)
+    path = write_summary(checks, out)
+    print(f"{path.read_text(encoding='utf-8')}\nThis summary is in {path}.")
+    raise typer.Exit(1 if (checks["verdict"] == "FAIL").any() else 0)
+
+
+COMMANDS = (demo, template, plan, doctor, run, simulate, replay, replace, withdraw)

@@ -1,0 +1,57 @@
+"""Small copies of the stimuli. Decoding is most of what an image costs, and several results need every image."""
+
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from isal import isal_zlib
+from joblib import Parallel, delayed
+from PIL import Image
+
+from sketchgaze.errors import InputError
+from sketchgaze.progress import track
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.images import load_image
+
+SIDE_PX = (256, 720)
+"""A copy keeps a longer side of at least this: the first among thousands of stimuli, the second among few."""
+_PIXELS_IN_ALL = 300_000_000
+_MOST_BYTES = 500_000_000
+_AT_ONCE = 32
+
+
+class Thumbnails:
+    """The images of those `viewed` that are in `catalogue`, decoded on every core and kept compressed."""
+
+    def __init__(self, catalogue: Mapping[str, Stimulus], viewed: Collection[str]) -> None:
+        self._catalogue = catalogue
+        self.paths = {name: catalogue[name].path for name in sorted(viewed) if name in catalogue}
+        self._side_px = min(max(math.isqrt(_PIXELS_IN_ALL // max(len(self.paths), 1)), SIDE_PX[0]), SIDE_PX[1])
+        self._kept: dict[str, tuple[str, tuple[int, int], bytes]] = {}
+        self._bytes = 0
+        names = list(self.paths)
+        jobs = [delayed(self._keep)(names[first : first + _AT_ONCE]) for first in range(0, len(names), _AT_ONCE)]
+        # Pillow decodes without the interpreter's lock.
+        Parallel(-1, backend="threading")(track(jobs, "Reading the images", len(jobs)))
+
+    def __getitem__(self, name: str) -> Image.Image:
+        """Any image of the catalogue, viewed or not. InputError if the file cannot be read."""
+        if name not in self._kept:
+            return self._shrunk(self._catalogue[name].path)
+        mode, size_px, packed = self._kept[name]
+        return Image.frombytes(mode, size_px, isal_zlib.decompress(packed))
+
+    def _keep(self, names: list[str]) -> None:
+        for name in names:
+            if self._bytes > _MOST_BYTES:
+                return
+            try:
+                image = self._shrunk(self.paths[name])
+            except InputError:  # Raised again for whoever needs the image.
+                continue
+            self._kept[name] = image.mode, image.size, isal_zlib.compress(image.tobytes(), 1)
+            self._bytes += len(self._kept[name][2])
+
+    def _shrunk(self, path: Path) -> Image.Image:
+        image = load_image(path)
+        return image.reduce(max(1, max(image.size) // self._side_px))

@@ -1,0 +1,116 @@
+import dataclasses
+
+import pytest
+
+from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
+from sketchgaze.analysis.formats.importers.fixations import import_fixations
+from sketchgaze.analysis.formats.importers.importing import import_recording
+from sketchgaze.errors import InputError
+from sketchgaze.stimuli.geometry import Geometry
+from tests.analysis.formats.importers.files import OPTIONS, asc, saved
+
+REPORT = """\
+RECORDING_SESSION_LABEL\tCURRENT_FIX_START\tCURRENT_FIX_DURATION\tCURRENT_FIX_X\tCURRENT_FIX_Y\tpic\tkind
+007\t10\t200\t212,5\t184,0\ta.png\tNA
+007\t250\t100\t300,0\t200,0\ta.png\tNA
+007\t12\t300\t400,0\t300,0\tb.png\t=1+1
+007\t11\t150\t500,0\t300,0\ta.png\tNA
+7\t.\t.\t.\t.\tb.png\t=1+1
+7\t15\t120\t50,0\t300,0\ta.png\tNA
+"""
+EVENTS = """\
+[BeGaze]
+Sample Rate:\t500
+Table Header for Fixations:
+Event Type\tTrial\tNumber\tStart\tEnd\tDuration\tLocation X\tLocation Y
+Table Header for User Events:
+Event Type\tTrial\tNumber\tStart\tDescription
+Fixation L\t1\t1\t1000000\t1200000\t200000\t512.00\t384.00
+UserEvent\t1\t1\t1100000\t# Message: a.png
+Fixation R\t1\t1\t1000000\t1100000\t100000\t500.00\t380.00
+Blink L\t1\t1\t1200000\t1300000\t100000
+Fixation L\t1\t2\t1300000\t1550000\t250000\t100.00\t200.00
+"""
+NAMED = {"stimulus": "pic", "category": "kind"}
+
+
+def table_of(tmp_path, text, **options):
+    import_fixations(saved(tmp_path / "in", text), tmp_path / "out.csv", dataclasses.replace(OPTIONS, **options))
+    return read_fixation_table(tmp_path / "out.csv")
+
+
+def test_a_report_becomes_positions_on_the_stimulus(tmp_path):
+    table = table_of(tmp_path, REPORT, columns=NAMED, stimulus_rect="800x600", regime="free")
+    assert table[["participant", "stimulus", "category", "x_px", "duration_ms", "excluded"]].values.tolist() == [
+        ["007", "a", "NA", 100.5, 200, ""],
+        ["007", "a", "NA", 188, 100, ""],
+        ["007", "b", "=1+1", 288, 300, ""],
+        ["007", "a", "NA", 388, 150, "repeat of a sketch already seen"],
+        ["7", "a", "NA", -62, 120, "off the stimulus"],
+    ]
+    assert table.loc[0, ["y_px", "stimulus_width_px", "regime"]].tolist() == [100, 800, "free"]
+    assert table["px_per_degree"][0] == pytest.approx(31.51, abs=0.01)
+
+
+def test_unnamed_trials_are_never_pooled_and_the_screen_is_announced(tmp_path, caplog):
+    table = table_of(tmp_path, REPORT, geometry=Geometry((1024, 768)))
+    assert table["stimulus"].tolist() == ["007 trial 1", "007 trial 1", "007 trial 2", "007 trial 3", "7 trial 1"]
+    assert table["px_per_degree"].isna().all()
+    assert "--column stimulus=NAME" in caplog.text and "whole screen" in caplog.text
+
+
+def test_thousands_that_a_spreadsheet_grouped_are_no_decimals(tmp_path):
+    text = 'CURRENT_FIX_X,CURRENT_FIX_Y,CURRENT_FIX_DURATION\n5.5,6.5,"1,200"\n'
+    assert table_of(tmp_path, text)["duration_ms"].tolist() == [1200]
+
+
+def test_a_plan_names_each_participants_trials(tmp_path):
+    plan = saved(tmp_path / "plan.csv", "participant,trial,stimulus\n7,1,z\n007,1,x\n007,2,y\n007,3,z\n")
+    assert table_of(tmp_path, REPORT, trials=plan)["stimulus"].tolist() == ["x", "x", "y", "z", "z"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (REPORT, {"geometry": Geometry()}, "--screen-px"),
+        (REPORT, {"columns": {"stimulus": "image"}}, "no column 'image'.*'pic'"),
+        (REPORT, {"participant": "P1"}, "several participants"),
+        (REPORT.replace("FIX_X", "FIX_Z"), {}, "no fixation positions"),
+        (REPORT.partition("\n")[0], {}, "no fixations"),
+        (REPORT + "7\t300\t100\n", {}, "line 8: fewer cells"),
+        (REPORT + "\t300\t100\t5,0\t5,0\n", {}, "line 8: the participant is empty"),
+        (REPORT.replace("\t300\t", "\t1 300\t").replace("212,5", "212.5"), {}, "one decimal mark"),
+        (REPORT.replace("kind", "TRIAL_INDEX"), {"columns": {"stimulus": "CURRENT_FIX_X"}}, "line 3.*same trial"),
+        (asc(), {}, "--out SESSION.h5"),
+    ],
+)
+def test_what_is_missing_is_asked_for(tmp_path, text, options, message):
+    with pytest.raises(InputError, match=message):
+        table_of(tmp_path, text, **options)
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_begaze_event_statistics(tmp_path):
+    text = (
+        "Trial,Stimulus,Participant,Category,Eye L/R,Event Start Trial Time [ms],Event Duration [ms],"
+        "Fixation Position X [px],Fixation Position Y [px]\n"
+        'T1,"a, b.jpg",P1,Fixation,Left,5.0,200.0,10.0,20.0\nT1,"a, b.jpg",P1,Saccade,Left,205.0,30.0,-,-\n'
+        'T1,"a, b.jpg",P1,Fixation,Right,5.0,190.0,11.0,21.0\nT1,"a, b.jpg",P1,Fixation,Right,235.0,90.0,31.0,41.0\n'
+    )
+    table = table_of(tmp_path, text)
+    assert table[["stimulus", "category", "x_px"]].values.tolist() == [["a, b", "uncategorised", x] for x in (11, 31)]
+
+
+def test_events_become_a_table_of_one_eye(tmp_path):
+    table = table_of(tmp_path, EVENTS)
+    assert table[["stimulus", "x_px", "onset_ms", "duration_ms", "excluded"]].values.tolist() == [
+        ["a", 512, 0, 100, "in progress at stimulus onset"],
+        ["a", 100, 200, 250, ""],
+    ]
+
+
+def test_events_become_a_session_whose_fixations_are_the_trackers(tmp_path, caplog):
+    session = import_recording(saved(tmp_path / "in", EVENTS), tmp_path / "out.h5", OPTIONS)
+    assert session.fixations.values.tolist() == [[1, 1000, 1200, 200, 512, 384], [1, 1300, 1550, 250, 100, 200]]
+    assert (len(session.blinks), len(session.tracker_events)) == (1, 4)
+    assert session.details["detector"] == '{"source": "tracker"}' and "tracker's own" in caplog.text

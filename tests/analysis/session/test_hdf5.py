@@ -1,0 +1,108 @@
+"""A session file reads back as it was written, or is refused by name."""
+
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from sketchgaze.analysis.session.hdf5 import read_session, write_session
+from sketchgaze.analysis.session.model import COLUMNS, Session, table
+from sketchgaze.errors import InputError
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
+
+SESSION = Session(
+    "P01",
+    "primed",
+    "eyelink",
+    pilot=False,
+    complete=True,
+    rate_hz=500,
+    eye="left",
+    screen=PAPER_SCREEN,
+    details={"protocol": '{"max_loss": 0.25}', "vsync": True},
+    samples=table("samples", {"time_ms": np.arange(50) * 2.0, "x_px": np.arange(50) + 0.5}),
+    trials=table("trials", [{"trial": 1, "stimulus": "größe/猫", "status": "done", "onset_ms": 10}]),
+)
+
+
+@pytest.fixture
+def path(tmp_path):
+    write_session(SESSION, tmp_path / "P01.h5")
+    return tmp_path / "P01.h5"
+
+
+def assert_as_written(session):
+    assert repr(session) == repr(SESSION).replace("=500,", "=500.0,")
+    assert SESSION.details.items() <= session.details.items()
+    assert all(getattr(session, name).equals(getattr(SESSION, name)) for name in COLUMNS)
+
+
+def test_it_reads_back(path):
+    assert_as_written(read_session(path))
+
+
+def test_a_file_of_format_1_still_opens():
+    """The file is never to be written again: labs hold files like it."""
+    assert_as_written(read_session(Path(__file__).with_name("format_1.h5")))
+
+
+@pytest.mark.parametrize("text", ["P01", "0.25", "größe", "done"])
+def test_a_changed_letter_is_noticed(path, text):
+    data = bytearray(path.read_bytes())
+    data[data.index(text.encode())] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"P01\.h5 is damaged"):
+        read_session(path)
+
+
+def test_a_damaged_index_of_chunks_never_gives_wrong_samples(path):
+    data, refused = path.read_bytes(), 0
+    for at in range(data.rindex(b"TREE"), data.rindex(b"TREE") + 80, 2):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        try:
+            assert read_session(path, ["samples"]).samples.equals(SESSION.samples)
+        except InputError:
+            refused += 1
+    assert refused
+
+
+def test_a_damaged_length_of_a_text_does_not_hang(path):
+    data = path.read_bytes()
+    for at in (data.index(b"eyelink") - 8, data.index(b"eyelink") - 7, data.index(b"done") - 7):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 8]) + data[at + 1 :])
+        with pytest.raises(InputError, match=r"P01\.h5 is damaged"):
+            read_session(path)
+
+
+def test_damage_or_a_cut_anywhere_is_refused_or_harmless(path):
+    data = path.read_bytes()
+    for at in np.random.default_rng(0).integers(0, len(data), 30):
+        path.write_bytes(data[:at])
+        with pytest.raises(InputError, match=r"P01\.h5 is damaged"):
+            read_session(path)
+        path.write_bytes(data[:at] + bytes([data[at] ^ 16]) + data[at + 1 :])
+        try:
+            session = read_session(path)
+        except InputError:
+            continue
+        assert_as_written(session)
+
+
+def test_a_lab_may_set_attributes_and_must_own_up_to_edited_tables(path, tmp_path):
+    shutil.copy(path, tmp_path / "newer.h5")
+    with h5py.File(tmp_path / "newer.h5", "r+") as file:
+        file.attrs["format_version"] = 2
+    with pytest.raises(InputError, match="has format 2"):
+        read_session(tmp_path / "newer.h5")
+
+    with h5py.File(path, "r+") as file:
+        file.attrs["participant"] = "K7"
+        file["samples/x_px"][0] = 9
+    assert read_session(path, ["trials"]).participant == "K7"
+    with pytest.raises(InputError, match="delete that attribute"):
+        read_session(path)
+    with h5py.File(path, "r+") as file:
+        del file["samples"].attrs["crc32"]
+    assert read_session(path).samples["x_px"][0] == 9

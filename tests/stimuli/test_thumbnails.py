@@ -1,0 +1,42 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from sketchgaze.analysis.analyze import analyze
+from sketchgaze.errors import InputError
+from sketchgaze.stimuli import thumbnails
+from sketchgaze.stimuli.catalogue import read_catalogue
+from sketchgaze.stimuli.thumbnails import Thumbnails
+from tests.analysis.report.tables import fixation_table
+
+
+def write_images(folder, names, size_px):
+    """Black in the left quarter."""
+    image = Image.new("L", size_px, 255)
+    image.paste(0, (0, 0, size_px[0] // 4, size_px[1]))
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        image.save(folder / f"{name}.png")
+    return read_catalogue(folder)
+
+
+@pytest.mark.parametrize("most_bytes", [10**6, -1])
+def test_a_copy_is_the_same_whether_or_not_it_had_room(tmp_path, monkeypatch, most_bytes):
+    monkeypatch.setattr(thumbnails, "_MOST_BYTES", most_bytes)
+    catalogue = write_images(tmp_path, ["a/1", "a/2"], (1600, 800))
+    catalogue["a/2"].path.write_bytes(b"damaged")
+    images = Thumbnails(catalogue, ["a/1", "a/2", "no image"])
+    assert images["a/1"].size == (800, 400) and np.mean(images["a/1"]) == 0.75 * 255
+    with pytest.raises(InputError, match=r"2\.png"):
+        images["a/2"]
+
+
+def test_sketches_and_viewer_share_one_decoding(tmp_path, monkeypatch):
+    table, decoded, load_image = fixation_table(), Counter(), thumbnails.load_image
+    write_images(tmp_path / "images", table["stimulus"].unique(), (400, 300))
+    monkeypatch.setattr(thumbnails, "load_image", lambda path: decoded.update([path]) or load_image(path))
+    findings = analyze(table, tmp_path / "out", only="maps", stimuli=tmp_path / "images")
+    assert list(decoded.values()) == [1] * 15
+    assert findings.arrays["all/category_sketch/cat"].mean() == pytest.approx(0.25)
