@@ -18,6 +18,8 @@ class Findings:
     left_out: dict[str, str] = field(default_factory=dict)
     """What the data could not support, with the reason."""
     notes: list[str] = field(default_factory=list)
+    facts: dict[str, float] = field(default_factory=dict)
+    """The fixed settings behind the tables, such as `resamples`, for the methods text to state."""
 
     @classmethod
     def joined(cls, parts: Iterable["Findings"]) -> "Findings":
@@ -28,6 +30,7 @@ class Findings:
                 tables.setdefault(name, []).append(frame)
             whole.arrays |= part.arrays
             whole.left_out |= part.left_out
+            whole.facts |= part.facts
             whole.notes += [note for note in part.notes if note not in whole.notes]
         whole.tables = {name: pd.concat(frames, ignore_index=True) for name, frames in tables.items()}
         return whole
@@ -53,4 +56,5 @@ def _labelled(findings: Findings, regime: str) -> Findings:
         {f"{regime}/{name}": array for name, array in findings.arrays.items()},
         {f"{name} ({regime})": reason for name, reason in findings.left_out.items()},
         findings.notes,
+        findings.facts,
     )

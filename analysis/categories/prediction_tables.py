@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from sketchgaze.analysis.categories.best_model import BestModel
-from sketchgaze.analysis.categories.folds import SPLITS, Fold, Split, check_split, held_out
+from sketchgaze.analysis.categories.folds import SPLITS, STIMULUS_FOLDS, Fold, Split, check_split, held_out
 from sketchgaze.analysis.categories.model import CategoryModel
 from sketchgaze.analysis.categories.paper_model import PaperModel
 from sketchgaze.analysis.categories.rates import Rates
@@ -15,7 +15,7 @@ from sketchgaze.analysis.categories.validation import predictions
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.maps.counts import NO_DURATIONS
 from sketchgaze.analysis.maps.viewings import Unsupported, Viewings, check_categories
-from sketchgaze.analysis.stats.resampling import PERMUTATIONS, cohens_d
+from sketchgaze.analysis.stats.resampling import PERMUTATIONS, RESAMPLES, cohens_d
 
 MODELS: dict[str, Callable[[int], CategoryModel]] = {"paper": PaperModel, "best": BestModel}
 _CONFOUNDED = 0.25
@@ -29,7 +29,8 @@ def category_prediction(gaze: Viewings, models: Sequence[str], seed: int) -> Fin
     if len(gaze.categories) < 2:
         raise Unsupported("There is only one category.")
     check_categories(gaze)
-    found, splits = [], []
+    facts: dict[str, float] = {"resamples": RESAMPLES, "permutations": PERMUTATIONS, "stimulus_folds": STIMULUS_FOLDS}
+    found, splits = [Findings(facts=facts)], []
     for split in SPLITS:
         try:
             check_split(gaze, split)

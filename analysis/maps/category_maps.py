@@ -9,7 +9,7 @@ from PIL import Image
 
 from sketchgaze.analysis.findings import POOLED, Findings
 from sketchgaze.analysis.maps.density import category_maps
-from sketchgaze.analysis.maps.hotspots import hotspot_tables
+from sketchgaze.analysis.maps.hotspots import SHARE_OF_PEAK, hotspot_tables
 from sketchgaze.analysis.maps.viewings import Viewings, check_categories
 from sketchgaze.stimuli.contours import Contours
 from sketchgaze.stimuli.thumbnails import Thumbnails
@@ -38,7 +38,7 @@ def maps_and_hotspots(
     for image in maps.values():
         image -= mean
     arrays |= {f"marginal_map/{category}": image.astype(np.float32) for category, image in maps.items()}
-    return Findings(hotspot_tables(maps, fixations, contours), arrays)
+    return Findings(hotspot_tables(maps, fixations, contours), arrays, facts={"hotspot_share_of_peak": SHARE_OF_PEAK})
 
 
 def category_sketches(fixations: pd.DataFrame, images: Thumbnails, size_px: tuple[int, int]) -> Findings:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.maps.viewings import Unsupported, Viewings
-from sketchgaze.analysis.stats.resampling import correlation
+from sketchgaze.analysis.stats.resampling import PERMUTATIONS, RESAMPLES, correlation
 
 NO_DURATIONS = "Not every fixation has a duration."
 
@@ -48,5 +48,6 @@ def duration_and_count(gaze: Viewings, seed: int) -> Findings:
         {
             "duration_count_by_category": pd.DataFrame(points),
             "duration_count_correlation": pd.DataFrame([correlation(duration_ms, count, seed) | {"n": len(count)}]),
-        }
+        },
+        facts={"resamples": RESAMPLES, "permutations": PERMUTATIONS},
     )

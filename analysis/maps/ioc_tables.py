@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.maps.congruency import congruency, random_congruency
+from sketchgaze.analysis.maps.congruency import EXACT_UP_TO, STANDARD_ERROR, congruency, random_congruency
 from sketchgaze.analysis.maps.viewings import Viewings
-from sketchgaze.analysis.stats.resampling import bootstrap_interval
+from sketchgaze.analysis.stats.resampling import RESAMPLES, bootstrap_interval
 
 
 def ioc_tables(gaze: Viewings, seed: int) -> Findings:
@@ -34,7 +34,8 @@ def ioc_tables(gaze: Viewings, seed: int) -> Findings:
     # One category has no spread over categories, but its stimuli have.
     summary |= _medians(medians if len(medians) > 1 else scores[gaze.viewers > 1], seed)
     summary |= {"mean_ioc": by_stimulus["ioc"].mean(), "mean_random_ioc": by_stimulus["random_ioc"].mean()}
-    return Findings(tables | {"ioc_summary": pd.DataFrame([summary])})
+    facts = {"resamples": RESAMPLES, "ioc_exact_up_to": EXACT_UP_TO, "ioc_standard_error": STANDARD_ERROR}
+    return Findings(tables | {"ioc_summary": pd.DataFrame([summary])}, facts=facts)
 
 
 def _medians(scores: np.ndarray, seed: int) -> dict[str, float]:

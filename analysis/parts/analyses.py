@@ -13,12 +13,13 @@ from sketchgaze.analysis.parts.aoi import (
     transitions_by_category,
     transitions_by_viewing,
 )
-from sketchgaze.analysis.parts.assign import assign_to_contours, contours_of, stage_counts
+from sketchgaze.analysis.parts.assign import REACH_DEG, assign_to_contours, contours_of, stage_counts
 from sketchgaze.analysis.parts.encoding import labelled_categories, past_limits
 from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, PART_MODELS, is_installed
 from sketchgaze.analysis.parts.names import similar_names
 from sketchgaze.analysis.parts.prediction_tables import prediction_findings
-from sketchgaze.analysis.parts.similarity import MOST_PAIRS, similarity_summary
+from sketchgaze.analysis.parts.similarity import MOST_PAIRS, RANDOM_SEQUENCES, similarity_summary
+from sketchgaze.analysis.stats.resampling import RESAMPLES
 from sketchgaze.analysis.workers import workers_for
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import Contours
@@ -56,6 +57,8 @@ def part_findings(
     chosen = [name for name in wanted if is_installed(name)]
     if missing := [name for name in wanted if name not in chosen]:
         findings.left_out[f"part models {' and '.join(missing)}"] = f"JAX is missing. To add it, {HOW_TO_ADD_NEURAL}."
+    findings.facts |= {"resamples": RESAMPLES, "part_reach_deg": REACH_DEG}
+    findings.facts |= {"random_sequences": RANDOM_SEQUENCES, "most_pairs": MOST_PAIRS}
     workers = workers or workers_for(len(assigned))
     aoi, transitions = aoi_by_viewing(assigned, contours), transitions_by_viewing(assigned)
     findings.tables |= {"part_aoi_by_viewing": aoi, "part_transitions_by_viewing": transitions}

@@ -9,8 +9,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.parts.evaluation import MOST_DTW_TESTS, SPLITS, score_trials, units_of
-from sketchgaze.analysis.parts.gaze import Training
+from sketchgaze.analysis.parts.evaluation import MOST_DTW_TESTS, SPLITS, TRAINING_SHARE, TRIALS, score_trials, units_of
+from sketchgaze.analysis.parts.gaze import COPIES, JITTER_DEG, Training
 from sketchgaze.analysis.parts.models.registry import NEURAL
 from sketchgaze.analysis.stats.resampling import bootstrap_interval
 from sketchgaze.progress import track
@@ -35,6 +35,8 @@ def prediction_findings(categories: Mapping[str, Training], models: Sequence[str
             )
     if not jobs:
         return findings
+    findings.facts |= {"part_trials": TRIALS, "part_training_share": TRAINING_SHARE}
+    findings.facts |= {"part_copies": COPIES, "part_jitter_deg": JITTER_DEG}
     scores = _scores(categories, jobs, models, workers)
     table = pd.DataFrame(
         {"model": model, "split": split, "category": name}
@@ -43,6 +45,7 @@ def prediction_findings(categories: Mapping[str, Training], models: Sequence[str
         for split, name in jobs
     )
     if "dtw" in models and any(np.isfinite(scores["dtw", *job]).sum(axis=1).max() == MOST_DTW_TESTS for job in jobs):
+        findings.facts["most_dtw_tests"] = MOST_DTW_TESTS
         findings.notes.append(f"dtw is scored on at most {MOST_DTW_TESTS} test sequences a trial, a seeded sample.")
     if lone := [name for name, data in categories.items() if data.parts == 1]:
         findings.notes.append(
