@@ -16,8 +16,8 @@ from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, check_choice, notice
 from sketchgaze.files import new_file
 from sketchgaze.protocols.detection import DetectorSettings
-from sketchgaze.table_layout import escape_filename
 from sketchgaze.tables import write_table
+from sketchgaze.tables.layout import escape_filename
 
 KINDS = ("fixations", "saccades", "blinks")
 _SESSION_SUFFIXES = (".h5", ".hdf5")

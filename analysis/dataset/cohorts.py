@@ -16,7 +16,7 @@ from sketchgaze.analysis.session.model import COLUMNS, Session, table
 from sketchgaze.errors import InputError
 from sketchgaze.progress import track
 from sketchgaze.protocols.study import Study, open_study
-from sketchgaze.table_layout import escape_filename
+from sketchgaze.tables.layout import escape_filename
 
 Source: TypeAlias = Path | str | pd.DataFrame
 _ANALYSED = ("trials", "fixations", "calibrations", "recordings", "quality")

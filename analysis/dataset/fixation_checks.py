@@ -9,7 +9,7 @@ import pandas as pd
 from sketchgaze.analysis.dataset.fixation_columns import RowLocator
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.errors import InputError
-from sketchgaze.table_layout import quote_cell
+from sketchgaze.tables.layout import quote_cell
 
 VIEWING = ["participant", "stimulus", "regime"]
 MAX_SIDE_PX = 100_000

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from sketchgaze.errors import InputError, notice
-from sketchgaze.table_cells import decimal_mark, to_numbers
-from sketchgaze.table_layout import column_key, find_columns, find_header, missing_columns, quote_cell
 from sketchgaze.tables import read_table
+from sketchgaze.tables.cells import decimal_mark, to_numbers
+from sketchgaze.tables.layout import column_key, find_columns, find_header, missing_columns, quote_cell
 
 REQUIRED = ("participant", "stimulus", "category", "x_px", "y_px", "stimulus_width_px", "stimulus_height_px")
 _NUMBERS = (*REQUIRED[3:], "fixation_index", "duration_ms", "onset_ms", "px_per_degree")

@@ -19,7 +19,7 @@ from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.study import Study
 from sketchgaze.stimuli.catalogue import Stimulus
-from sketchgaze.table_layout import escape_filename
+from sketchgaze.tables.layout import escape_filename
 
 _EXCLUSIONS = {"participant": str, "trial": int, "stimulus": str, "reason": str}
 

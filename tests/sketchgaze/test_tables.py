@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from sketchgaze import table_layout, tables
+from sketchgaze import tables
 from sketchgaze.errors import InputError
-from sketchgaze.tables import read_table, write_table
+from sketchgaze.tables import layout, read_table, write_table
+from sketchgaze.tables.cells import numbers_or_texts, to_flags
 
 CLEAN = "who,kind,x_px,n\n007,NA,1234.5,1\nP2,größe 猫,-0.25,\n"
 EXPECTED = {"who": ["007", "P2"], "kind": ["NA", "größe 猫"], "x_px": [1234.5, -0.25], "n": [1, np.nan]}
@@ -106,6 +107,34 @@ def test_a_fault_far_down_is_found(read):
             read(rows + ending)
 
 
+def test_other_columns_come_as_text_under_their_own_names(read):
+    rows = read("Who,Cue Type ,x_px,,item\na, valid ,1,,007\n", others=True)
+    assert rows.to_dict("list") == {"who": ["a"], "x_px": [1], "Cue Type": ["valid"], "item": ["007"]}
+    with pytest.raises(InputError, match="columns 3 and 4 are both"):
+        read("who,x_px,cue,cue\na,1,b,c\n", others=True)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [(["1", "-20"], [1, -20]), (["0.5", "", "NA", "1e-05"], [0.5, np.nan, np.nan, 1e-5]), (["0,5", "2"], [0.5, 2])],
+)
+def test_a_column_of_numbers_becomes_numbers(texts, expected):
+    pd.testing.assert_series_equal(numbers_or_texts(pd.Series(texts)), pd.Series(expected))
+
+
+@pytest.mark.parametrize(
+    "texts", [["007", "8"], ["1.1", "1.10"], ["1,234"], ["1,234", "0.5"], ["12e3"], ["1" * 17], ["None", "1"], [""]]
+)
+def test_a_column_that_numbers_would_change_stays_text(texts):
+    assert numbers_or_texts(pd.Series(texts)).tolist() == texts
+
+
+def test_flags_are_read_in_any_usual_spelling():
+    assert to_flags(pd.Series(["TRUE", "1.0", "yes", "0.0", "", "NA"]), str).tolist() == [True] * 3 + [False] * 3
+    with pytest.raises(InputError, match="1: pilot is 'maybe'"):
+        to_flags(pd.Series(["1", "maybe"], name="pilot"), str)
+
+
 def test_rows_know_their_lines(read):
     assert read("T\n" + CLEAN.replace("\nP2", "\n\nP2"), by_line=True).index.tolist() == [3, 5]
     assert read(CLEAN.replace("NA", '"N\nA"'), by_line=True).index.tolist() == [2, 4]
@@ -140,7 +169,7 @@ def test_limits_are_met_inside_gzip_in_little_memory(read, filler, limit):
 
 
 def test_a_line_may_be_as_long_as_the_limit(read):
-    row = "a" * (table_layout.MAX_LINE_BYTES - 2) + ",1"
+    row = "a" * (layout.MAX_LINE_BYTES - 2) + ",1"
     assert len(read(f"who,x_px\r\n{row}\r\n{row}\r\n")) == 2
     with pytest.raises(InputError, match="line 3: longer"):
         read(f"who,x_px\r\n{row}\r\na{row}\r\n")

@@ -15,7 +15,7 @@ from sketchgaze.analysis.formats.importers.eyelink import MAX_NOTES, Block, Log,
 from sketchgaze.analysis.formats.importers.lines import Batch, Lines
 from sketchgaze.analysis.formats.importers.parsed import Parsed, gaze
 from sketchgaze.errors import InputError
-from sketchgaze.table_layout import quote_cell
+from sketchgaze.tables.layout import quote_cell
 
 _MARK = re.compile(r"\*\* (CONVERTED FROM|TYPE: EDF_FILE)|MSG\s+\d|START\s+[\d.,]+\s+(LEFT|RIGHT)|E(FIX|SACC) [LR]\s")
 _FLAGGED_SAMPLE = re.compile(r"\d[\d.,]*(?:\t *[-\d.,e+]+){3,}\t([.I][.C][.R](?:[.C][.R])?)(?:\s|$)")

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from sketchgaze.analysis.formats.importers.lines import Batch, Lines
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats
-from sketchgaze.table_cells import MISSING
-from sketchgaze.table_layout import quote_cell
+from sketchgaze.tables.cells import MISSING
+from sketchgaze.tables.layout import quote_cell
 
 Places = Mapping[str, int | None]
 """Our name for each column, and its place in the file or None."""

@@ -15,7 +15,7 @@ from sketchgaze.analysis.formats.importers.eyelink import Block, Log, not_gaze, 
 from sketchgaze.analysis.formats.importers.lines import BATCH_BYTES
 from sketchgaze.analysis.formats.importers.parsed import Parsed, gaze
 from sketchgaze.errors import InputError
-from sketchgaze.table_layout import MAX_BYTES, open_bytes
+from sketchgaze.tables.layout import MAX_BYTES, open_bytes
 
 MAGIC = b"SR_RESEARCH"
 _SAMPLE = np.dtype(

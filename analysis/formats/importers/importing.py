@@ -21,7 +21,7 @@ from sketchgaze.errors import InputError, check_choice, notice
 from sketchgaze.files import refuse_existing
 from sketchgaze.protocols.exclusion import ExclusionRules
 from sketchgaze.stimuli.geometry import Geometry, Screen
-from sketchgaze.table_layout import escape_filename
+from sketchgaze.tables.layout import escape_filename
 from sketchgaze.wording import pluralize
 
 

@@ -14,7 +14,7 @@ from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError, notice
-from sketchgaze.table_layout import MAX_LINES
+from sketchgaze.tables.layout import MAX_LINES
 
 ROOT = "data_collection"
 _EYES = {21: "left", 22: "right"}

@@ -14,7 +14,7 @@ from isal.igzip import IGzipFile
 
 from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
-from sketchgaze.table_layout import MAX_LINE_BYTES, MAX_LINES, is_gzip, open_bytes
+from sketchgaze.tables.layout import MAX_LINE_BYTES, MAX_LINES, is_gzip, open_bytes
 
 MAX_BYTES = 20_000_000_000  # Tobii repeats some hundred columns on every row.
 BATCH_BYTES = 1 << 21

@@ -10,8 +10,8 @@ from sketchgaze.analysis.formats.importers.options import MS_PER_UNIT, ImportOpt
 from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, as_written, selected, shown_by, spans
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
 from sketchgaze.errors import InputError
-from sketchgaze.table_layout import column_key, find_header
 from sketchgaze.tables import read_table
+from sketchgaze.tables.layout import column_key, find_header
 
 _OTHER = ("other_x_px", "other_y_px", "other_pupil")
 _LABELS = ("participant", "trial", "stimulus", "category")

@@ -11,8 +11,8 @@ from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.stimulus_names import USUAL_NAMES
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.errors import InputError, notice
-from sketchgaze.table_cells import decimal_mark, to_numbers
-from sketchgaze.table_layout import quote_cell
+from sketchgaze.tables.cells import decimal_mark, to_numbers
+from sketchgaze.tables.layout import quote_cell
 
 _BEGAZE_X = "(fixation|visualintake)?position{}(px)?"
 _NUMBERS = {

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from sketchgaze.errors import InputError, notice
-from sketchgaze.table_cells import MISSING, decimal_mark, to_numbers
-from sketchgaze.table_layout import SAVE_AS, Extent, Header, is_gzip, open_text, quote_cell
+from sketchgaze.tables.cells import MISSING, decimal_mark, to_numbers
+from sketchgaze.tables.layout import SAVE_AS, Extent, Header, is_gzip, open_text, quote_cell
 
 Columns = dict[str, pa.ChunkedArray]
 Row = tuple[int, list[str]]

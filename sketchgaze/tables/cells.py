@@ -4,16 +4,19 @@ import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchgaze.errors import InputError
-from sketchgaze.table_layout import quote_cell
+from sketchgaze.tables.layout import quote_cell
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
 _ACTIVE = re.compile(r"\A[=+\-@＝＋－＠'\s]|\s\Z")
 _GAPS = " \u00a0\u202f\u2009'’"
 _OTHER_MARK = {".": ",", ",": "."}
+_YES, _NO = ("true", "yes", "1", "1.0", "1,0"), ("false", "no", "0", "0.0", "0,0")  # pandas writes 1.0 beside a gap.
+_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})([.,]\d+([eE][-+]?\d{1,2})?)?|-?[1-9][eE][-+]\d\d"
 _MARK_NAME = {".": "point", ",": "comma"}
 
 Place = Callable[[int], str]
@@ -92,3 +95,34 @@ def to_numbers(name: str, cells: pa.ChunkedArray, mark: str, place: Place) -> pa
     if (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
         raise InputError(f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is too large. Correct it.")
     return values
+
+
+def to_flags(texts: pd.Series, place: Place) -> np.ndarray:
+    """A column of True and False, in any usual spelling. A missing value is False."""
+    words = texts.str.lower()
+    if not (known := (words.isin(_YES + _NO) | texts.isin(MISSING)).to_numpy()).all():
+        row = int(np.argmin(known))
+        raise InputError(f"{place(row)}: {texts.name} is {quote_cell(texts.iloc[row])}. Write True or False.")
+    return words.isin(_YES).to_numpy()
+
+
+def numbers_or_texts(texts: pd.Series) -> pd.Series:
+    """A column of texts as numbers if nothing is lost by that, and else as it is. Whole numbers without a gap are int.
+
+    So ids such as `007` stay text, and so do `1.1` beside `1.10`, and `1,234`, whose comma could mean two things.
+    """
+    cells = pd.Series(texts.dropna().unique(), dtype=str)
+    cells = cells[~cells.isin(set(MISSING) - {"None"})]  # `None` is often a level, as of a mask.
+    if cells.empty or not cells.str.fullmatch(_PLAIN_NUMBER).all():
+        return texts
+    try:
+        decimal_mark({"": pa.chunked_array([cells.tolist()])}, str, ",")
+    except InputError:
+        return texts
+    if cells.str.contains(".", regex=False).any() and cells.str.contains(",").any():
+        return texts
+    values = cells.str.replace(",", ".").astype(float)
+    if not values.is_unique:
+        return texts
+    numbers = texts.map(dict(zip(cells, values, strict=True))).astype(float)
+    return numbers.astype(int) if numbers.notna().all() and cells.str.fullmatch(r"-?\d+").all() else numbers

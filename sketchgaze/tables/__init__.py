@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from isal.igzip import IGzipFile
 
 from sketchgaze.files import new_file
-from sketchgaze.table_cells import each_text, guarded, unguarded
-from sketchgaze.table_layout import find_header, measure
-from sketchgaze.table_rows import read_irregular, read_regular
+from sketchgaze.tables.cells import each_text, guarded, unguarded
+from sketchgaze.tables.layout import find_columns, find_header, measure
+from sketchgaze.tables.rows import read_irregular, read_regular
 
 _WRITE_ROWS = 65_536
 # A spreadsheet may split a CSV file at any of its usual separators.
@@ -26,19 +26,24 @@ def read_table(
     *,
     numbers: Collection[str] = (),
     texts: Collection[str] = (),
+    others: bool = False,
     by_line: bool = False,
     keep_whole: bool = False,
 ) -> pd.DataFrame:
-    """The columns of a CSV or TSV file, gzipped or not, that are asked for and there. Others are ignored.
+    """The columns of a CSV or TSV file, gzipped or not, that are asked for and there.
 
     `numbers` are float64, NaN where missing. The rest are trimmed text, otherwise as typed. Names match without case
     and spacing, and come back as they were asked for. Rows that are blank in all of these columns are dropped.
+    With `others` every other named column comes too, as text under its header's name.
     With `by_line` the index is each row's line in the file. With `keep_whole` a file that is cut short gives its
     whole rows and a notice, instead of an error.
     """
     path, wanted = Path(path), {*required, *numbers, *texts}
     extent = measure(path)
     header = find_header(path, required, wanted)
+    if others:
+        named = [name for at, name in enumerate(header.cells) if at not in header.positions.values() and name.strip()]
+        header.positions.update(find_columns(f"{path}, line {header.line}", header.cells, list(map(unguarded, named))))
     columns, lines = read_regular(path, header, extent, numbers) or read_irregular(path, header, numbers, keep_whole)
     data, blank = {}, np.ones(len(lines), bool)
     for name in list(columns):
