@@ -15,7 +15,7 @@ from sketchgaze.analysis.session.hdf5 import read_session, write_session
 from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, check_choice, notice
 from sketchgaze.files import new_file
-from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.tables import write_table
 from sketchgaze.tables.layout import escape_filename
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sketchgaze.errors import notice
 from sketchgaze.files import new_file
-from sketchgaze.protocols.section import Section
+from sketchgaze.protocols.settings import Section
 
 
 class Intake(Section):

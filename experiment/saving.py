@@ -11,7 +11,7 @@ from sketchgaze.analysis.session.journal import FORMAT_VERSION, read_journal
 from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.trackers.base import Tracker
-from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.stimuli.geometry import Screen
 
 _HARMLESS_RESIDUAL_MS = 2.0

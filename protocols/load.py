@@ -1,15 +1,21 @@
 """Protocols and rigs from their files."""
 
+import functools
+import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.rig import Rig
+from sketchgaze.protocols.settings import from_tables, read_toml
 from sketchgaze.protocols.texts import screen_texts
-from sketchgaze.protocols.toml_file import read_toml
 
 BUILT_IN = ("primed", "unprimed")
 TEMPLATES = (*BUILT_IN, "rig")
+RENAMED_KEYS: dict[tuple[str, str], str] = {}
+"""(table, key as an earlier release stored it): its name today. Renaming a key of a protocol needs a line here."""
 
 
 def load_protocol(source: str | Path) -> Protocol:
@@ -20,6 +26,26 @@ def load_protocol(source: str | Path) -> Protocol:
     protocol = read_toml(path, Protocol)
     check_placeholders(protocol, path)
     return protocol
+
+
+def restore_protocol(stored: Mapping[str, Any], source: Path | str) -> Protocol:
+    """The one reader of a protocol that any release stored, in study.toml or in a session."""
+    current = {
+        table: {RENAMED_KEYS.get((table, key), key): value for key, value in keys.items()}
+        for table, keys in stored.items()
+        if isinstance(keys, dict)
+    }
+    return from_tables(Protocol, {**stored, **current}, source)
+
+
+def stored_protocol(details: Mapping[str, Any]) -> Protocol | None:
+    """The protocol in a session's `details`. An import has none."""
+    return _from_json(details["protocol"]) if "protocol" in details else None
+
+
+@functools.lru_cache(maxsize=16)  # The sessions of a study share one.
+def _from_json(text: str) -> Protocol:
+    return restore_protocol(json.loads(text), "A session's `protocol` attribute")
 
 
 def check_placeholders(protocol: Protocol, path: Path) -> None:

@@ -1,12 +1,11 @@
 """What a protocol may say, with the limits of each value."""
 
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from sketchgaze.protocols.detection import DetectorSettings
-from sketchgaze.protocols.exclusion import ExclusionRules
-from sketchgaze.protocols.section import Section
+from sketchgaze.protocols.settings import Section
 
 
 def _at_least_a_frame(duration_ms: float) -> float:
@@ -36,8 +35,38 @@ class Design(Section):
     practice_trials: int = Field(0, ge=0, le=100)
 
 
+Show = Literal["text", "cross", "stimulus", "blank", "gray"]
+CENTRAL: tuple[Show, ...] = ("text", "cross")  # These draw gaze to the centre of the screen.
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One screen of a trial. A phase of 0 ms is not shown."""
+
+    name: str
+    show: Show
+    ms: float = 0
+    text: str = ""  # `{name}` stands for a variable of the trial.
+
+    @property
+    def words(self) -> str:
+        """What it shows, as a methods section would say."""
+        if self.show == "text":
+            return "a cue for the category" if self.text == "{cue}" else f"the text “{self.text}”"
+        return _WORDS[self.show]
+
+
+_WORDS = {"cross": "a fixation cross", "stimulus": "the stimulus", "blank": "a blank screen", "gray": "a gray screen"}
+PAPER_PHASES = (
+    Phase("cue", "text", text="{cue}"),
+    Phase("cross", "cross"),
+    Phase("stimulus", "stimulus"),
+    Phase("gray", "gray"),
+)
+
+
 class Timing(Section):
-    """A trial is cue, cross, stimulus, gray. A screen of 0 ms is not shown."""
+    """The short form for `PAPER_PHASES`: how long each lasts."""
 
     cue_ms: Milliseconds
     cross_ms: Milliseconds = 0
@@ -88,6 +117,28 @@ class Calibration(Section):
     drift_timeout_s: float = Field(30, gt=0, le=3600)
 
 
+class DetectorSettings(Section):
+    """How fixations are found. A protocol fixes this before the data exist."""
+
+    threshold_deg_s: float | None = Field(None, gt=0, le=1000)  # None adapts it to the recording's noise.
+    min_fixation_ms: float = Field(40, ge=0, le=2000)
+    max_gap_ms: float = Field(100, ge=0, le=1000)  # A fixation goes on through lost tracking up to this long.
+
+
+class ExclusionRules(Section):
+    """A trial is left out when a measure exceeds its limit. What was not measured excludes nothing."""
+
+    max_trial_loss: float = Field(0.5, ge=0, le=1)
+    max_accuracy_deg: float = Field(2.0, gt=0, le=180)
+    max_drift_deg: float = Field(2.0, gt=0, le=180)
+    # These three apply only where a protocol sets them.
+    max_precision_rms_deg: float | None = Field(None, gt=0, le=180)
+    max_off_stimulus: float | None = Field(None, ge=0, le=1)
+    max_onset_error_ms: float | None = Field(None, ge=0, le=600_000)
+
+    max_excluded_share: float = Field(0.5, ge=0, le=1)  # Of a participant's trials; beyond it, all are left out.
+
+
 class Protocol(Section):
     regime: Name
     intake: bool = False
@@ -98,6 +149,15 @@ class Protocol(Section):
     calibration: Calibration = Calibration()
     detector: DetectorSettings = DetectorSettings()
     exclusion: ExclusionRules = ExclusionRules()
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        """The phases of a trial in order, with those of 0 ms."""
+        return tuple(replace(phase, ms=getattr(self.timing, f"{phase.name}_ms")) for phase in PAPER_PHASES)
+
+    @property
+    def shown_phases(self) -> tuple[Phase, ...]:
+        return tuple(phase for phase in self.phases if phase.ms)
 
     @field_validator("regime")
     @classmethod

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
 from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.settings import keys_of, where
 from sketchgaze.protocols.texts import cue_text, cues_of, screen_texts
-from sketchgaze.protocols.toml_file import keys_of, where
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import read_contours
 from sketchgaze.stimuli.images import load_image

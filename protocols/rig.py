@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from sketchgaze.protocols.section import Section
+from sketchgaze.protocols.settings import Section
 from sketchgaze.stimuli.geometry import PAPER_SCREEN, Screen
 
 Pixels = Annotated[int, Field(ge=64, le=32_768)]

@@ -12,8 +12,7 @@ from sketchgaze.errors import InputError
 from sketchgaze.files import new_file
 from sketchgaze.protocols.load import check_placeholders
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.section import Section
-from sketchgaze.protocols.toml_file import read_toml
+from sketchgaze.protocols.settings import Section, read_toml
 
 FORMAT_VERSION = 1
 MAX_SEED = 2**63 - 1

@@ -34,8 +34,8 @@ from .experiment.run import run as run
 from .experiment.simulate import simulate as simulate
 from .experiment.trackers.simulated import Faults as Faults
 from .experiment.withdrawal import withdraw as withdraw
-from .protocols.detection import DetectorSettings as DetectorSettings
 from .protocols.load import load_protocol as load_protocol, load_rig as load_rig, template as template
+from .protocols.model import DetectorSettings as DetectorSettings
 from .protocols.planning import plan as plan, replace as replace
 from .protocols.study import Study as Study, open_study as open_study
 from .stimuli.builtin.write import write_builtin as write_builtin

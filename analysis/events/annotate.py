@@ -10,7 +10,7 @@ import pandas as pd
 from sketchgaze.analysis.events.detector import DEFAULTS, detect_events
 from sketchgaze.analysis.events.trial_quality import measure_trials
 from sketchgaze.analysis.session.model import Detail, Session, table
-from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.protocols.model import DetectorSettings
 
 
 def with_events(session: Session, settings: DetectorSettings = DEFAULTS) -> Session:

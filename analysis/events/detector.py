@@ -13,7 +13,7 @@ from sketchgaze.analysis.events.spans import Indices, inclusive_sums, runs
 from sketchgaze.analysis.events.speed import adapted_speed, plain_speed_deg_s
 from sketchgaze.analysis.events.trace import Trace, make_trace
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.stimuli.geometry import Floats, Screen
 
 DEFAULTS = DetectorSettings()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.session.model import Session
-from sketchgaze.protocols.exclusion import ExclusionRules
+from sketchgaze.protocols.model import ExclusionRules
 
 # Each measure with the rule that limits it, its name in a reason, and the format of its values.
 _LIMITS = {

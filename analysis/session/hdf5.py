@@ -17,6 +17,7 @@ from isal import isal_zlib
 
 from sketchgaze import __version__
 from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.analysis.session.phases import phases_of
 from sketchgaze.errors import InputError
 from sketchgaze.files import new_file
 from sketchgaze.stimuli.geometry import Screen
@@ -38,6 +39,7 @@ _HEAP_ENTRY = struct.Struct("<H6xQ")  # Index and length. A heap's own header ha
 
 def write_session(session: Session, path: Path, *, overwrite: bool = False) -> None:
     """Write `session`; the file appears whole or not at all."""
+    session = dataclasses.replace(session, phases=phases_of(session))
     attributes: dict[str, Any] = {
         "software_version": __version__,
         **session.details,
@@ -107,14 +109,16 @@ def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> 
                 raise ValueError("its attributes do not match their checksum")
             fields = {name: kind(details.pop(name)) for name, kind in _FIELDS.items()}
             screen = Screen(*(details.pop(name) for name in _GEOMETRY))
-            frames = {name: _read_table(name, file[name]) for name in tables}
+            stored = ["trials" if name == "phases" and name not in file else name for name in tables]
+            frames = {name: _read_table(name, file[name]) for name in stored}
     except InputError:
         raise
     except (PermissionError, BlockingIOError):
         raise InputError(f"{path} cannot be opened. Close it in other programs, and check its permissions.") from None
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or no session file ({error}). Restore it from a backup.") from None
-    return Session(**fields, screen=screen, details=details, **frames)
+    session = Session(**fields, screen=screen, details=details, **frames)
+    return dataclasses.replace(session, phases=phases_of(session)) if "phases" in tables else session
 
 
 def _check_heaps(path: Path, samples: h5py.Dataset | None) -> None:

@@ -36,6 +36,16 @@ COLUMNS: dict[str, dict[str, type]] = {
         "late_frames": float,
         "onset_error_ms": float,
     },
+    # A row for each phase that was shown, in order.
+    "phases": {
+        "trial": int,
+        "phase": str,
+        "onset_ms": float,
+        "offset_ms": float,
+        "ended_by": str,  # time, or "" if it was cut short or nobody knows.
+        "show": str,  # text, cross, stimulus, blank, gray
+        "trial_row": int,  # Its row of `trials`, from 0.
+    },
     "fixations": {
         "trial": int,  # The trial whose stimulus it overlaps, or 0.
         "onset_ms": float,
@@ -117,6 +127,7 @@ class Session:
 
     samples: pd.DataFrame = _empty("samples")
     trials: pd.DataFrame = _empty("trials")
+    phases: pd.DataFrame = _empty("phases")
     fixations: pd.DataFrame = _empty("fixations")
     saccades: pd.DataFrame = _empty("saccades")
     blinks: pd.DataFrame = _empty("blinks")

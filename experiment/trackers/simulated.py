@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import NO_SAMPLES, LinkLost, Outcome, Setup, Stage, Tracker
 from sketchgaze.experiment.trackers.simulated_eye import Eye
-from sketchgaze.protocols.section import Section
+from sketchgaze.protocols.settings import Section
 from sketchgaze.stimuli.geometry import Floats
 
 _TARGET_MS = 600

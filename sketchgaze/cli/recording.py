@@ -3,15 +3,21 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import sketchgaze as sg
 from sketchgaze.cli.options import Seed, text_option
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, as_flags
 from sketchgaze.files import new_file, refuse_existing
+from sketchgaze.protocols.trackers import TRACKERS
+from sketchgaze.wording import listed
 
+if TYPE_CHECKING:
+    from sketchgaze.protocols.settings import Model
+
+_LIVE_TRACKERS = [name for name, tracker in TRACKERS.items() if tracker.live]
 Study = Annotated[Path, typer.Argument(help="A folder made by `plan`.", show_default=False)]
 Participant = Annotated[str, text_option("P01", "The participant's id in plan.csv.")]
 DisplayName = Annotated[str, typer.Option(metavar="window|virtual", help="The virtual display needs no screen.")]
@@ -52,7 +58,7 @@ def plan(
 def run(
     study: Study,
     participant: Participant,
-    tracker: Annotated[str, text_option("NAME", "eyelink, iviewx, mouse, simulated or replay.")],
+    tracker: Annotated[str, text_option("NAME", f"{listed(TRACKERS, 'or')}.")],
     recording: Annotated[Path | None, text_option("FILE", "What the replay tracker plays.")] = None,
     rig: RigFile = None,
     eye: Annotated[str | None, text_option("left|right", "Default: the rig's.")] = None,
@@ -63,12 +69,9 @@ def run(
     fault: Annotated[list[str] | None, text_option("KEY=VALUE", "Tell the simulated tracker to fail.")] = None,
 ) -> None:
     """Run one participant. P pauses, C recalibrates and Escape quits."""
-    from sketchgaze.experiment.key_values import from_key_values
-
     opened = sg.open_study(study)
-    answers = from_key_values(sg.Intake, "--intake", intake) if intake else None
     if opened.protocol.intake and not (intake or resume) and display == "window" and sys.stdin.isatty():
-        answers = _ask_intake()
+        intake = _ask_intake()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     result = sg.run(
         opened,
@@ -80,28 +83,33 @@ def run(
         display=display,
         real_time=real_time,
         resume=resume,
-        intake=answers,
-        faults=from_key_values(sg.Faults, "--fault", fault) if fault else None,
+        intake=None if intake is None else _key_values(sg.Intake, "intake", intake),
+        faults=_key_values(sg.Faults, "faults", fault) if fault else None,
     )
     print(result.summary(participant))
     raise typer.Exit(1 if result.ending == "stopped" else 0)
 
 
-def _ask_intake() -> "sg.Intake":
-    from sketchgaze.experiment.key_values import from_key_values
+def _key_values(model: "type[Model]", parameter: str, pairs: list[str]) -> "Model":
+    from sketchgaze.protocols.settings import from_options
 
+    values = {key.strip(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs)}
+    return from_options(model, values, parameter)
+
+
+def _ask_intake() -> list[str]:
     print("Intake. Leave an answer empty to skip it.")
-    answers: list[str] = []
+    answers = []
     for key in sg.Intake.model_fields:
         while answer := typer.prompt(key, default="", show_default=False):
             try:
-                from_key_values(sg.Intake, "The intake", [f"{key}={answer}"])
+                _key_values(sg.Intake, "intake", [f"{key}={answer}"])
             except InputError as error:
-                print(error)
+                print(as_flags(str(error)))
             else:
                 answers.append(f"{key}={answer}")
                 break
-    return from_key_values(sg.Intake, "The intake", answers)
+    return answers
 
 
 def simulate(study: Study, seed: Seed = 0) -> None:
@@ -146,7 +154,7 @@ def withdraw(
 
 def doctor(
     rig: RigFile = None,
-    tracker: Annotated[str, typer.Option(metavar="NAME", help="eyelink, iviewx, mouse or simulated.")] = "simulated",
+    tracker: Annotated[str, typer.Option(metavar="NAME", help=f"{listed(_LIVE_TRACKERS, 'or')}.")] = "simulated",
     out: Annotated[Path | None, text_option("FILE.txt", "Default: doctor-<date>.txt.")] = None,
 ) -> None:
     """Check a rig's screen and tracker before the first participant."""

@@ -33,7 +33,7 @@ def test_the_python_api_loads_no_display_or_device_library():
     ("flags", "message"),
     [
         (["--intake", "agee=3"], "Did you mean age?"),
-        (["--intake", "age=old"], "age='old'"),
+        (["--intake", "age=old"], "--intake age cannot be 'old'"),
         (["--fault", "loss=2"], "less than or equal to 1"),
         (["--rig", "nowhere.toml"], "nowhere.toml"),
     ],

@@ -8,7 +8,7 @@ from sketchgaze.errors import InputError
 from sketchgaze.protocols.load import load_protocol, load_rig, template
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.rig import PAPER_RIG, Rig
-from sketchgaze.protocols.toml_file import keys_of
+from sketchgaze.protocols.settings import keys_of
 
 
 def edited(folder, name, old, new):

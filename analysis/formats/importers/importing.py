@@ -19,7 +19,7 @@ from sketchgaze.analysis.session.hdf5 import write_session
 from sketchgaze.analysis.session.model import Detail, Session, table
 from sketchgaze.errors import InputError, check_choice, notice
 from sketchgaze.files import refuse_existing
-from sketchgaze.protocols.exclusion import ExclusionRules
+from sketchgaze.protocols.model import ExclusionRules
 from sketchgaze.stimuli.geometry import Geometry, Screen
 from sketchgaze.tables.layout import escape_filename
 from sketchgaze.wording import pluralize

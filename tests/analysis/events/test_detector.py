@@ -11,7 +11,7 @@ from sketchgaze.analysis.events.clock import sample_period_ms
 from sketchgaze.analysis.events.detector import detect_events, gaze_speed_deg_s
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.detection import DetectorSettings
+from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.stimuli.geometry import Screen
 from tests.analysis.events.gaze import DEGREE_PX, PLACES_PX, SCREEN, events_of, scanpath, session_of, steady
 

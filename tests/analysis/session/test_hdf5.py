@@ -9,6 +9,7 @@ import pytest
 
 from sketchgaze.analysis.session.hdf5 import read_session, write_session
 from sketchgaze.analysis.session.model import COLUMNS, Session, table
+from sketchgaze.analysis.session.phases import phases_of
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
@@ -36,7 +37,8 @@ def path(tmp_path):
 def assert_as_written(session):
     assert repr(session) == repr(SESSION).replace("=500,", "=500.0,")
     assert SESSION.details.items() <= session.details.items()
-    assert all(getattr(session, name).equals(getattr(SESSION, name)) for name in COLUMNS)
+    assert all(getattr(session, name).equals(getattr(SESSION, name)) for name in COLUMNS if name != "phases")
+    assert session.phases.equals(phases_of(SESSION))
 
 
 def test_it_reads_back(path):

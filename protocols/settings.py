@@ -1,4 +1,4 @@
-"""TOML that people type, checked against a model, with errors that say what to change."""
+"""Settings that people type, in a TOML file or as options, with errors that say what to change."""
 
 import difflib
 import json
@@ -8,30 +8,55 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, check_choice
 
 Model = TypeVar("Model", bound=BaseModel)
 _MAX_LISTED = 8
 
 
+class Section(BaseModel):
+    """The base of every table of settings."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def from_options(model: type[Model], values: Mapping[str, Any], parameter: str = "") -> Model:
+    """`values` are the keys of the one `parameter`, or else each is a parameter. None leaves a key at its default."""
+    for key in values:
+        check_choice(f"`{parameter}=`", key, model.model_fields)
+    try:
+        return model.model_validate({key: value for key, value in values.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = f"`{parameter}=` {first['loc'][0]}" if parameter else f"`{first['loc'][0]}=`"
+        raise InputError(f"{name} cannot be {first['input']!r}. {_rule(first)}.") from None
+
+
+def from_tables(model: type[Model], tables: Mapping[str, Any], source: Path | str) -> Model:
+    """`tables` are the content of the file `source`. Its mistakes are listed together."""
+    try:
+        # Strict, so that `true` is no number; by way of JSON, where a list is still a tuple.
+        return model.model_validate_json(json.dumps(tables, default=str), strict=True)
+    except ValidationError as error:
+        raise InputError("\n".join(f"{source}: {problem}" for problem in _explain(error, model))) from None
+
+
 def read_toml(path: Path, model: type[Model], max_bytes: int = 1_000_000) -> Model:
     try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise InputError(f"{path} is over the limit of {max_bytes:,} bytes. Is it the right file?")
-        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the name.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    if len(text) > max_bytes:
+        raise InputError(f"{path} is over the limit of {max_bytes:,} bytes. Is it the right file?")
     try:
-        # Strict, so that `true` is no number; by way of JSON, where a list is still a tuple.
-        return model.model_validate_json(json.dumps(tomllib.loads(text), default=str), strict=True)
-    except ValidationError as error:
-        raise InputError("\n".join(f"{path}: {problem}" for problem in _explain(error, model))) from None
+        return from_tables(model, tomllib.loads(text), path)
+    except InputError:
+        raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. {_syntax_hint(text, str(error))}") from None
 
@@ -107,14 +132,17 @@ def _wrong(place: tuple[str, ...], detail: Mapping[str, Any]) -> str:
         if isinstance(detail["loc"][-1], int):
             return f"{name} is {detail['input']}, which is too few numbers. Add the rest."
         return f"`{place[-1]}` is missing. Add it {where(place)}."
-    rule = detail["msg"].removeprefix("Value error, ")
-    rule = re.sub(
-        r"^(Input|String|Tuple|Dictionary) should| after validation", lambda m: "It should" * bool(m[1]), rule
-    )
-    rule = rule.replace("a valid array", "a list of numbers in [brackets]").replace("an object", "a [table]")
+    rule = _rule(detail)
     if isinstance(detail["input"], dict):
         return f"{name}: {rule}." if place else f"{rule}."
     if isinstance(detail["input"], str) and detail["type"] in ("int_type", "float_type", "bool_type"):
         rule += ", without quotes"
     verb = "has" if detail["loc"] and isinstance(detail["loc"][-1], int) else "is"
     return f"{name} {verb} {json.dumps(detail['input'], ensure_ascii=False)[:60]}. {rule}."
+
+
+def _rule(detail: Mapping[str, Any]) -> str:
+    """The rule that was broken, in a user's words and not pydantic's."""
+    rule = detail["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    rule = re.sub(r"^(Input|String|Tuple|Dictionary) should", "It should", rule)
+    return rule.replace("a valid array", "a list of numbers in [brackets]").replace("an object", "a [table]")

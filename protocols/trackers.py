@@ -1,0 +1,103 @@
+"""The one description of each tracker. `--help` reads it, so it imports nothing heavy.
+
+To add a tracker, write its adapter in experiment/trackers/ and describe it in `TRACKERS`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class TrackerDescription:
+    name: str
+    adapter: str
+    """Its `module:class` in experiment/trackers/."""
+    methods: str
+    """Completes "Gaze was ..." in the methods text."""
+    manufacturer: str | None = None
+    pupil: str | None = None
+    """What it reports of the pupil: area or diameter."""
+    pilot_words: str = ""
+    """What its gaze is, if that is no evidence about people."""
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Its own keys under [tracker] in a rig, each with its `default` and limits as pydantic's `Field` takes them."""
+    needs: str = "rig"
+    """The parameter of `run` that it cannot do without, or ""."""
+    takes: tuple[str, ...] = ()
+    """The parameters of `run` that go only with it."""
+    needs_window: bool = False
+    checks_drift: bool = False
+    """It has a drift check of its own. Otherwise the runner measures drift from the samples."""
+    live: bool = True
+    """False for gaze that was recorded earlier: its accuracy cannot be measured, and a gap in it is no lost link."""
+    follows_pointer: bool = False
+    """It follows the mouse pointer, which is then shown, and not an eye."""
+
+    @property
+    def pilot(self) -> bool:
+        return bool(self.pilot_words)
+
+
+_PORT = {"ge": 1, "le": 65_535}
+_DESCRIPTIONS = (
+    TrackerDescription(
+        "eyelink",
+        "eyelink:EyeLinkTracker",
+        "recorded with an SR Research EyeLink tracker",
+        manufacturer="SR Research",
+        pupil="area",
+        needs_window=True,
+        checks_drift=True,
+    ),
+    TrackerDescription(
+        "iviewx",
+        "iviewx:IViewXTracker",
+        "recorded with an SMI iView X system",
+        manufacturer="SensoMotoric Instruments",
+        pupil="diameter",
+        settings={
+            "port": {"default": 4444, **_PORT},
+            "listen_port": {"default": 5555, **_PORT},
+            "save_folder": {"default": ""},
+        },
+    ),
+    TrackerDescription(
+        "mouse",
+        "mouse:MouseTracker",
+        "imitated with a mouse",
+        pilot_words="mouse movements",
+        needs="",
+        needs_window=True,
+        follows_pointer=True,
+    ),
+    TrackerDescription(
+        "simulated",
+        "simulated:SimulatedTracker",
+        "simulated",
+        pilot_words="simulated gaze",
+        needs="",
+        takes=("faults",),
+    ),
+    TrackerDescription(
+        "replay",
+        "replay:ReplayTracker",
+        "replayed from an earlier recording",
+        pilot_words="replayed gaze",
+        needs="recording",
+        takes=("recording",),
+        live=False,
+    ),
+)
+TRACKERS = {description.name: description for description in _DESCRIPTIONS}
+_IMPORTED_FROM = {"smi": "SensoMotoric Instruments", "tobii": "Tobii", "gazepoint": "Gazepoint"}
+
+
+def describe_tracker(name: str, details: Mapping[str, Any]) -> TrackerDescription:
+    """The description for any session's `tracker` and `details`: also an import's, or a later release's."""
+    if "display" in details:  # Only the runner stores that.
+        return TRACKERS.get(name) or TrackerDescription(name, "", f"recorded with the tracker “{name}”")
+    if name in TRACKERS:
+        return replace(TRACKERS[name], pupil=None)  # Another program chose what it reports of the pupil.
+    files = f" from {details['source_format']} files" if "source_format" in details else ""
+    return TrackerDescription(name, "", f"imported{files}", manufacturer=_IMPORTED_FROM.get(name))
