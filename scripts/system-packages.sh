@@ -3,7 +3,8 @@
 set -eu
 command -v apt-get >/dev/null || exit 0
 
-window="libgl1 libglu1-mesa libgl1-mesa-dri libfontconfig1 libfribidi0"
+qt="libegl1 libgl1 libfontconfig1 libdbus-1-3 libglib2.0-0 libxkbcommon0"
+window="$qt libglu1-mesa libgl1-mesa-dri"
 case $1 in
     venv) wanted="python3-venv" ;;
     demo) wanted="$window"; [ -n "${DISPLAY:-}" ] || wanted="$wanted xvfb xauth" ;;
@@ -12,7 +13,8 @@ esac
 
 missing=""
 for package in $wanted; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+    # Debian 13 has renamed some libraries.
+    dpkg-query -W -f '${Status}' "$package" "${package}t64" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
 

@@ -1,15 +1,18 @@
+import multiprocessing
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from fontTools.ttLib import TTFont
 from hypothesis import given, strategies as st
-from PIL import Image, ImageDraw, ImageFont, features
+from matplotlib import get_data_path
+from PIL import Image
 
 from sketchgaze.errors import InputError
-from sketchgaze.stimuli import fonts
-from sketchgaze.stimuli.lines import clusters_of, direction_levels, visual_order, wrap
+from sketchgaze.stimuli import qt
 from sketchgaze.stimuli.text import check_text, render_text
 
 
@@ -23,75 +26,85 @@ def cropped(pixels):
     return np.asarray(image.crop(image.getbbox()))
 
 
-def by_pillow(text, face, layout):
-    image = Image.new("L", (900, 200))
-    ImageDraw.Draw(image).text((50, 50), text, 255, ImageFont.truetype(face.path, 30, face.index, layout_engine=layout))
-    return cropped(np.asarray(image))
-
-
-def lines(text, length):
-    clusters = clusters_of(text)
-    return ["".join(clusters[at] for at in line) for line in wrap(clusters, lambda line: len(line) <= length)]
+def blots(text):
+    """The width and height of each stretch of ink, from left to right."""
+    pixels = drawn(text, height_px=100) > 127
+    edges = np.flatnonzero(np.diff(pixels.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
+    return np.array([cropped(pixels[:, left:right]).shape[::-1] for left, right in edges])
 
 
 @pytest.fixture
-def only_fonts(monkeypatch):
-    def install(*paths):
-        monkeypatch.setattr(fonts, "font_files", lambda: paths)
-        fonts._find.cache_clear()
-
-    yield install
-    fonts._find.cache_clear()
+def only_fonts(monkeypatch, tmp_path):
+    """The folder that stands for all the machine's fonts."""
+    (tmp_path / "fonts").mkdir()
+    settings = f"<fontconfig><dir>{tmp_path}/fonts</dir><cachedir>{tmp_path}/cache</cachedir></fontconfig>"
+    (tmp_path / "fonts.conf").write_text(settings)
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+    qt._stop()
+    yield tmp_path / "fonts"
+    qt._stop()
 
 
 def test_colours_and_centring():
     image = render_text("H\nHHHHH", 40, (500, 300), (200, 0, 0), (0, 0, 90))
     assert image.getpixel((0, 0)) == (0, 0, 90)
-    assert (200, 0, 0) in [colour for _, colour in image.getcolors()]
+    assert (200, 0, 0) in [colour for _, colour in image.getcolors(1000)]
     for line in np.array_split(np.asarray(image)[..., 0], 2):
         columns = np.flatnonzero(line.any(axis=0))
         assert (columns[0] + columns[-1]) / 2 == pytest.approx(image.width / 2, abs=1.5)
 
 
-@pytest.mark.parametrize("text", ["مرحبا بالعالم (3)", "किताब", "பூனை", "שלום Y!"])
-def test_complex_scripts_are_shaped(text):
-    face = fonts.choose_faces(clusters_of(text))[0]
-    ours = cropped(drawn(text))
-    assert np.array_equal(ours, by_pillow(text, face, ImageFont.Layout.RAQM))
-    assert not np.array_equal(ours, by_pillow(text, face, ImageFont.Layout.BASIC))
+def test_the_height_is_the_em_whatever_the_desktop_says(only_fonts, monkeypatch):
+    for name, value in {"QT_SCALE_FACTOR": "2", "QT_FONT_DPI": "192", "QT_QPA_PLATFORM": "xcb"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    assert blots("H")[0, 1] == 73  # DejaVu Sans has capitals of 1493/2048 em.
+    assert drawn("H\nH", height_px=100).shape[0] == pytest.approx(280, abs=2)
 
 
-def test_each_character_gets_a_font_that_has_it():
-    clusters = clusters_of("größe 猫 ねこ 고양이 แมว बिल्ली। ے")
-    for cluster, face in dict(zip(clusters, fonts.choose_faces(clusters), strict=True)).items():
-        with TTFont(face.path, fontNumber=face.index, lazy=True) as font:
-            assert set(map(ord, cluster)) <= font.getBestCmap().keys()
+def test_markup_is_plain_text():
+    assert len(blots("<b>I</b>")) == 8 and len(blots("&lt;")) > 2
+
+
+@pytest.mark.parametrize("word", ["علم", "ٹھیک", "ہمیں"])
+def test_arabic_letters_join_also_where_the_default_font_lacks_some(word):
+    assert len(blots(word)) == 1 < len(blots("\u200c".join(word)))
+
+
+@pytest.mark.parametrize(("consonant", "vowel"), [("क", "ि"), ("க", "ெ")])
+def test_a_vowel_that_is_typed_after_its_consonant_stands_before_it(consonant, vowel):
+    alone, syllable = (cropped(drawn(text, height_px=100) > 127) for text in (consonant, consonant + vowel))
+    height, width = alone.shape
+    bottom = syllable[: np.flatnonzero(syllable[:, -width // 2 :].any(axis=1))[-1] + 1]
+    assert np.mean(bottom[-height:, -width:] == alone) > 0.9
 
 
 def test_right_to_left_text_with_other_fonts_in_it_stands_in_reading_order():
-    base, levels = direction_levels(list("אב a猫 גד"))
-    assert (base, levels) == (1, [1, 1, 1, 2, 2, 1, 1, 1])
-    assert visual_order(levels) == [7, 6, 5, 3, 4, 2, 1, 0]
-    first, line = cropped(drawn("שלום")), cropped(drawn("שלום猫"))
-    assert np.array_equal(cropped(line[:, -first.shape[1] :]), first)
+    expected = np.vstack([blots(piece) for piece in ("!", "ם", "H", "口", "ש")])
+    np.testing.assert_allclose(blots("ש H 口 ם!"), expected, atol=1)
+
+
+def test_a_symbol_from_another_font_leaves_the_letters_as_they_are():
+    np.testing.assert_allclose(blots("H H。")[:2], blots("H H"), atol=1)
 
 
 @pytest.mark.parametrize(
-    ("text", "length", "expected"),
+    ("text", "width_px", "expected"),
     [
-        ("one two three", 7, ["one two", "three"]),
-        ("for 3\xa0s", 5, ["for", "3\xa0s"]),
-        ("请自由观看。按「空格」键", 5, ["请自由观", "看。按「空", "格」键"]),
-        ("스페이스 키를", 6, ["스페이스", "키를"]),
-        ("ที่นี่แมวดี", 3, ["ที่นี่แม", "วดี"]),
-        ("ที่นี่\u200bแมวดี", 3, ["ที่นี่\u200b", "แมวดี"]),
+        ("one two three", 150, "one two\nthree"),
+        ("for 3\xa0s", 100, "for\n3\xa0s"),
+        ("请自由观看。按「空格」键", 170, "请自由观\n看。按「空\n格」键"),
+        ("ที่นี่\u200bแมวดี", 100, "ที่นี่\nแมวดี"),
+        ("แมแมแมแม", 130, "แมแมแม\nแม"),
     ],
 )
-def test_wrapping(text, length, expected):
-    assert lines(text, length) == expected
+def test_wrapping(text, width_px, expected):
+    wrapped, by_hand = drawn(text, (width_px, 600)), drawn(expected)
+    assert wrapped.shape[0] == by_hand.shape[0]
+    np.testing.assert_allclose(wrapped.sum(axis=1), by_hand.sum(axis=1), rtol=0.05, atol=100)
 
 
-@given(st.text("jfW猫Åỗ \n", max_size=60), st.integers(60, 400), st.integers(60, 400))
+@given(st.text("jfW猫Åỗש \n", max_size=60), st.integers(60, 400), st.integers(60, 400))
 def test_text_is_whole_and_within_the_size_or_refused(text, width, height):
     try:
         pixels = drawn(text, (width, height))
@@ -103,60 +116,84 @@ def test_text_is_whole_and_within_the_size_or_refused(text, width, height):
     assert pixels.any() == bool(text.strip())
 
 
-def test_wrapping_loses_no_ink():
-    text = "jumping fjords Ỗ " * 8
-    assert drawn(text, (200, 2000)).sum() == pytest.approx(drawn(text, (4000, 100)).sum(), rel=0.01)
+@pytest.mark.parametrize("words", ["jumping fjords Ỗ ", "مرحبا بالعالم ", "ที่นี่ ปู่ ", "क्षत्रिय हूँ "])
+def test_wrapping_loses_no_ink(words):
+    def ink(text, size_px=(900, 600)):
+        return float(drawn(text, size_px).sum())
+
+    between_lines = ink(f"-\n{words}\n-") - 2 * ink("-")
+    assert ink(words * 8, (200, 2000)) == pytest.approx(8 * between_lines, rel=0.01)
 
 
 def test_long_text_shrinks_with_a_notice_and_then_is_refused(caplog):
     assert drawn("word " * 20, (300, 150)).shape[0] <= 150
     assert "instead of 30 px" in caplog.text
+    assert drawn("unbreakable", (150, 150)).shape[0] < 42
     with pytest.raises(InputError, match="does not fit into 300×150 px"):
         drawn("word " * 200, (300, 150))
 
 
-@pytest.mark.parametrize(
-    ("text", "named"), [("a猫", "U\\+732B CJK"), ("a\x07", "U\\+0007"), ("\U000f0000", "U\\+F0000")]
-)
-def test_a_character_without_a_glyph_is_refused(only_fonts, tmp_path, text, named):
-    (tmp_path / "damaged.ttf").write_bytes(b"not a font")
-    only_fonts(tmp_path / "damaged.ttf")
-    with pytest.raises(InputError, match=f"No installed font can draw .*{named}.*Install"):
-        check_text(text)
-
-
-def test_a_font_with_the_letters_but_not_the_rules_is_not_used(only_fonts, tmp_path):
-    with TTFont(fonts.choose_faces(["क"])[0].path) as font:
-        del font["GSUB"], font["GPOS"]
-        font.save(tmp_path / "unshaped.ttf")
-    only_fonts(tmp_path / "unshaped.ttf")
-    with pytest.raises(InputError, match="DEVANAGARI"):
-        check_text("किताब")
-
-
-def test_without_the_shaping_library(monkeypatch):
-    monkeypatch.setattr(features, "check", lambda feature: False)
-    check_text("gro\u0308ße Ωμέγα 猫")
-    for text in ("قطة", "שלום", "किताब", "q\u0301"):
-        with pytest.raises(InputError, match="FriBiDi"):
+def test_a_character_without_a_glyph_is_refused(only_fonts):
+    (only_fonts / "damaged.ttf").write_bytes(b"not a font")
+    check_text("gro\u0308ße Ωμέγα a\u200db\u200e")
+    for text, named in [("😀 a猫", "U\\+732B CJK"), ("a\x07", "U\\+0007"), ("\U000f0000", "U\\+F0000")]:
+        with pytest.raises(InputError, match=f"No installed font can draw .*{named}.*Install"):
             check_text(text)
 
 
+def test_a_font_with_the_letters_but_not_the_rules_is_not_used(only_fonts):
+    with TTFont("/usr/share/fonts/truetype/noto/NotoSansDevanagari-Regular.ttf") as font:
+        del font["GSUB"], font["GPOS"]
+        font.save(only_fonts / "unshaped.ttf")
+    for name in ("", "Noto Sans Devanagari"):
+        with pytest.raises(InputError, match="DEVANAGARI"):
+            check_text("किताब", name)
+
+
+def test_the_default_font_is_ours_even_if_the_machine_has_another_of_its_name(only_fonts):
+    with TTFont(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf") as font:
+        for table in font["cmap"].tables:
+            table.cmap[ord("H")] = "period"
+        font.save(only_fonts / "DejaVuSans.ttf")
+    assert blots("H")[0, 1] == 73
+
+
 def test_a_named_font():
-    assert not np.array_equal(drawn("cat", font="noto serif"), drawn("cat"))
+    looks = {drawn("cat", font=name).tobytes() for name in ("", "noto serif", "Noto Serif Bold")}
+    assert len(looks) == 3
     with pytest.raises(InputError, match="Did you mean 'DejaVu Sans'"):
         check_text("cat", "DejaVu Sanz")
 
 
-def test_the_default_font_has_all_that_it_is_trusted_with():
-    trusted = {code for code in range(0x3000) if fonts.IN_DEFAULT.fullmatch(chr(code))}
-    assert trusted <= TTFont(fonts.DEFAULT.path).getBestCmap().keys()
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_and_forked_workers_get_their_own_text():
+    texts = ["a" * count for count in range(1, 9)]
+    expected = [drawn(text).shape for text in texts]
+    with ThreadPoolExecutor(4) as threads:
+        assert [pixels.shape for pixels in threads.map(drawn, texts)] == expected
+    with multiprocessing.get_context("fork").Pool(2) as workers:
+        jobs = [(text, 30, (900, 600), (0, 0, 0), (9, 9, 9)) for text in texts]
+        assert [image.size[::-1] for image in workers.starmap(render_text, jobs)] == expected
 
 
-def test_latin_text_opens_no_other_font():
-    code = (
-        "import sys; from sketchgaze.stimuli.text import render_text;"
-        "render_text('größe', 20, (99, 99), (0, 0, 0), (9, 9, 9));"
-        "print([name for name in ('matplotlib', 'fontTools.ttLib') if name in sys.modules])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+def test_a_painter_that_dies_is_reported_and_replaced():
+    with pytest.raises(OSError, match=r"Qt.*has stopped"):
+        qt.call_qt("no_such_function")
+    before = drawn("cat")
+    qt._painters[os.getpid()].kill()
+    qt._painters[os.getpid()].wait()
+    assert np.array_equal(drawn("cat"), before)
+
+
+def test_a_lab_can_start_its_own_qt_application_between_our_texts():
+    code = """
+import sys
+from sketchgaze.stimuli.text import check_text
+check_text("before")
+assert "PyQt6" not in sys.modules
+from PyQt6.QtWidgets import QApplication, QLabel
+application = QApplication(["lab", "-platform", "offscreen"])
+check_text("after")
+print(QLabel("works").text())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "works"
