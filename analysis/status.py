@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from sketchgaze.analysis.dataset.cohorts import SessionRef, stored_in
-from sketchgaze.analysis.dataset.trial_verdicts import INTERRUPTED, trial_verdicts
+from sketchgaze.analysis.dataset.cohorts import SessionRef, session_in
+from sketchgaze.analysis.dataset.sessions import judge_trials
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.errors import InputError
 from sketchgaze.protocols.study import Study, open_study
+from sketchgaze.protocols.trackers import describe_tracker
 
 # Each measure's heading and format.
 _MEASURES = {
@@ -32,15 +33,21 @@ _LEGEND = (
     "accuracy: validation error; RMS, SD: precision; late: late frames; onset: worst onset error; "
     "off: fixations off the stimulus"
 )
+_NEEDED_OPTION = {"rig": "--rig RIG.toml", "recording": "--recording FILE", "": ""}
 _MAX_LISTED = 10
 
 
 def status(study_folder: Path | str) -> pd.DataFrame:
-    """A row for each participant of the plan. No samples are read, except from the journal of a session cut short.
+    """Where a study stands. No samples are read, except from the journal of a session cut short.
 
-    `state` is not started, running, interrupted, complete, withdrawn or damaged; `problem` says how a file is damaged.
-    `excluded` is why the whole participant is left out, and `exclusions` has a line for each trial that is.
-    `next_step` is the command that resumes the session or replaces the participant, if either is due.
+    Args:
+        study_folder: The folder that `plan` made.
+
+    Returns:
+        A row for each participant of the plan, with their trials done and their data quality. `state` is not started,
+        running, interrupted, complete, withdrawn or damaged; `problem` says how a file is damaged. `excluded` is why
+        the whole participant is left out, and `exclusions` has a line for each trial that is. `next_step` is the
+        command that resumes the session or replaces the participant, if either is due.
     """
     study = open_study(study_folder)
     planned = Counter(study.plan["participant"].tolist())
@@ -64,9 +71,9 @@ def status(study_folder: Path | str) -> pd.DataFrame:
             if study.withdrawal_path(participant).exists():
                 replace = _command("replace", str(study.folder), "--participant", participant)
                 row |= {"state": "withdrawn", "next_step": "" if row["replaced_by"] else replace}
-            elif stored := stored_in(study, participant, ("trials", "quality")):
-                row |= _progress(study, stored)
-                sessions[participant] = stored.session
+            elif ref := session_in(study, participant, ("trials", "quality")):
+                row |= _progress(study, ref)
+                sessions[participant] = ref.session
         except InputError as error:
             row |= {"state": "damaged", "problem": str(error)}
         if row["state"] != "complete" and _is_running(study, participant):
@@ -91,14 +98,15 @@ def _is_running(study: Study, participant: str) -> bool:
         return False
 
 
-def _progress(study: Study, stored: SessionRef) -> dict[str, Any]:
-    session = stored.session
-    done, _, listed = trial_verdicts(stored, session.participant, set())
-    whole = "".join(reason for _, trial, _, reason in listed if not trial)
-    trials = [f"trial {trial}, {name}: {why}" for _, trial, name, why in listed if trial and why != INTERRUPTED]
+def _progress(study: Study, ref: SessionRef) -> dict[str, Any]:
+    session = ref.session
+    verdicts = judge_trials(ref, set())
+    done, whole = verdicts.viewed, verdicts.participant_reason
+    left_out = session.trials.iloc[done].assign(reason=[verdicts.reasons[row] for row in done]).query("reason != ''")
+    trials = [f"trial {row.trial}, {row.stimulus}: {row.reason}" for row in left_out.itertuples()]
     who, next_step = [str(study.folder), "--participant", session.participant], ""
     if not session.complete:
-        needs = {"replay": ["--recording", "FILE"]}.get(session.tracker, [] if session.pilot else ["--rig", "RIG.toml"])
+        needs = _NEEDED_OPTION[describe_tracker(session.tracker, session.details).needs].split()
         needs += ["--display", "virtual"] * (session.details.get("display") == "virtual")
         next_step = _command("run", *who, "--tracker", session.tracker, *needs, "--resume")
     elif whole:
@@ -111,7 +119,7 @@ def _progress(study: Study, stored: SessionRef) -> dict[str, Any]:
         "excluded_trials": len(done) if whole else len(trials),
         "excluded": whole,
         "exclusions": "\n".join(trials),
-        "next_step": "" if stored.replaced_by else next_step,
+        "next_step": "" if ref.replaced_by else next_step,
     }
 
 

@@ -13,9 +13,8 @@ import pandas as pd
 from benchmarks.cohorts import cohort, paper_sized
 from benchmarks.yardstick import g_seconds
 from sketchgaze.analysis.categories.predict import predict_category
-from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_table import countable, included_fixations, read_fixation_table
 from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
-from sketchgaze.analysis.maps.viewings import included_fixations
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {

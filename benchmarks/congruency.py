@@ -14,10 +14,11 @@ import pandas as pd
 
 from benchmarks.cohorts import PX_PER_DEGREE, SIDE_PX, cohort
 from benchmarks.peers import peer_python
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.congruency import congruency
 from sketchgaze.analysis.maps.density import draw
 from sketchgaze.analysis.maps.scoring import METRICS, score_maps
-from sketchgaze.analysis.maps.viewings import Viewings, gaze_of, included_fixations
+from sketchgaze.analysis.maps.viewings import Viewings, gaze_of
 from sketchgaze.analysis.workers import one_thread
 
 MAPS = 8

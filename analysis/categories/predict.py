@@ -7,9 +7,9 @@ import pandas as pd
 
 from sketchgaze.analysis.categories.folds import SPLITS, Split
 from sketchgaze.analysis.categories.prediction_tables import MODELS
-from sketchgaze.analysis.dataset.fixation_checks import VIEWING
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.viewings import VIEWING
 from sketchgaze.analysis.maps.viewings import check_categories, gaze_of
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError, notice

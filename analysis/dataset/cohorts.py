@@ -1,4 +1,4 @@
-"""What each SOURCE holds. An origin is a study, a folder of sessions or a table: within it, one id is one person."""
+"""What each source holds. A cohort is a study, a folder of sessions or a table: within it, one id is one person."""
 
 import dataclasses
 from collections.abc import Collection, Sequence
@@ -57,43 +57,43 @@ class Cohort:
     def files(self) -> list[Path]:
         own = [self.study.folder / name for name in ("study.toml", "plan.csv")] if self.study else []
         own += [self.path] if self.path and self.table is not None else []
-        return own + [path for stored in self.sessions for path in stored.files]
+        return own + [path for ref in self.sessions for path in ref.files]
 
     @property
     def participants(self) -> list[str]:
         listed = [] if self.table is None else self.table["participant"].unique().tolist()
-        return list(dict.fromkeys([*listed, *(stored.session.participant for stored in self.sessions)]))
+        return list(dict.fromkeys([*listed, *(ref.session.participant for ref in self.sessions)]))
 
 
-def open_origins(sources: Sequence[Source] | Source, px_per_degree: float | None, notes: list[str]) -> list[Cohort]:
-    """Each session and table once, however often it is named or copied. Origins have distinct names."""
-    origins: dict[object, Cohort] = {}
+def open_cohorts(sources: Sequence[Source] | Source, px_per_degree: float | None, notes: list[str]) -> list[Cohort]:
+    """Each session and table once, however often it is named or copied. Cohorts have distinct names."""
+    cohorts: dict[object, Cohort] = {}
     for number, source in enumerate([sources] if isinstance(sources, Source) else sources, 1):
         if isinstance(source, pd.DataFrame):
-            origins[number] = Cohort(f"table-{number}", None, table=read_fixation_table(source, px_per_degree))
+            cohorts[number] = Cohort(f"table-{number}", None, table=read_fixation_table(source, px_per_degree))
         elif (path := Path(source)).is_dir():
-            _add_folder(origins, path, notes)
+            _add_folder(cohorts, path, notes)
         elif path.is_file() and (path.suffix.lower() in (".h5", ".hdf5", ".journal") or h5py.is_hdf5(path)):
-            _add_session(origins, path, notes)
-        elif path.resolve() in origins:
+            _add_session(cohorts, path, notes)
+        elif path.resolve() in cohorts:
             notes.append(f"{path.name} is given twice, and counted once.")
         else:
             name = path.name.partition(".")[0]
-            origins[path.resolve()] = Cohort(name, path, table=read_fixation_table(path, px_per_degree))
-    if not origins:
-        raise InputError("No SOURCE is given. Name a study folder, a session file or a fixation table.")
-    _drop_copies(list(origins.values()), notes)
-    kept = [origin for origin in origins.values() if origin.sessions or origin.table is not None]
+            cohorts[path.resolve()] = Cohort(name, path, table=read_fixation_table(path, px_per_degree))
+    if not cohorts:
+        raise InputError("No source is given. Name a study folder, a session file or a fixation table.")
+    _drop_copies(list(cohorts.values()), notes)
+    kept = [cohort for cohort in cohorts.values() if cohort.sessions or cohort.table is not None]
     if not kept:
-        folders = ", ".join(str(origin.path) for origin in origins.values())
+        folders = ", ".join(str(cohort.path) for cohort in cohorts.values())
         raise InputError(f"{folders}: nobody has been recorded yet. Use `sketchgaze run`, or `sketchgaze simulate`.")
     taken: set[str] = set()
-    for origin in kept:
-        name = origin.name = escape_filename(origin.name)
+    for cohort in kept:
+        name = cohort.name = escape_filename(cohort.name)
         copy = 1
-        while origin.name.casefold() in taken:
-            origin.name = f"{name}-{(copy := copy + 1)}"
-        taken.add(origin.name.casefold())
+        while cohort.name.casefold() in taken:
+            cohort.name = f"{name}-{(copy := copy + 1)}"
+        taken.add(cohort.name.casefold())
     return kept
 
 
@@ -101,22 +101,22 @@ def study_at(folder: Path) -> Study | None:
     return open_study(folder) if (folder / "study.toml").exists() else None
 
 
-def _study_origin(origins: dict[object, Cohort], folder: Path) -> Cohort:
+def _study_cohort(cohorts: dict[object, Cohort], folder: Path) -> Cohort:
     key = folder.resolve()
-    if key not in origins:
-        origins[key] = Cohort(key.name, folder, open_study(folder))
-    return origins[key]
+    if key not in cohorts:
+        cohorts[key] = Cohort(key.name, folder, open_study(folder))
+    return cohorts[key]
 
 
-def _add_folder(origins: dict[object, Cohort], folder: Path, notes: list[str]) -> None:
+def _add_folder(cohorts: dict[object, Cohort], folder: Path, notes: list[str]) -> None:
     if _holds_places(folder):
         folder = folder.resolve().parent
     if (folder / "study.toml").exists():
-        origin = _study_origin(origins, folder)
-        assert origin.study
-        for participant in track(origin.study.participants, "Reading sessions", len(origin.study.participants)):
-            _add_participant(origin, participant, notes)
-        placed = {origin.study.session_path(participant).name for participant in origin.study.participants}
+        cohort = _study_cohort(cohorts, folder)
+        assert cohort.study
+        for participant in track(cohort.study.participants, "Reading sessions", len(cohort.study.participants)):
+            _add_participant(cohort, participant, notes)
+        placed = {cohort.study.session_path(participant).name for participant in cohort.study.participants}
         for path in _session_files(folder / "sessions"):
             if path.name not in placed:
                 notes.append(f"sessions/{path.name} is not the file of a participant in the plan, and is left out.")
@@ -128,7 +128,7 @@ def _add_folder(origins: dict[object, Cohort], folder: Path, notes: list[str]) -
             "a session file, a folder of them, or a fixation table."
         )
     for path in track(files, "Reading sessions", len(files)):
-        _add_session(origins, path, notes)
+        _add_session(cohorts, path, notes)
 
 
 def _session_files(folder: Path) -> list[Path]:
@@ -140,7 +140,7 @@ def _holds_places(folder: Path) -> bool:
     return folder.resolve().name == "sessions" and (folder.resolve().parent / "study.toml").exists()
 
 
-def stored_in(study: Study, participant: str, tables: Collection[str] = _ANALYSED) -> SessionRef | None:
+def session_in(study: Study, participant: str, tables: Collection[str] = _ANALYSED) -> SessionRef | None:
     """None if nothing was recorded of this participant."""
     if (session := read_participant(study, participant, tables)) is None:
         return None
@@ -154,42 +154,42 @@ def stored_in(study: Study, participant: str, tables: Collection[str] = _ANALYSE
     return SessionRef(session, path, study)
 
 
-def _add_participant(origin: Cohort, participant: str, notes: list[str]) -> None:
-    assert origin.study
-    if origin.study.withdrawal_path(participant).exists():  # Also if a backup has brought their file back.
-        notes.append(f"{participant} of {origin.name} has withdrawn, and is left out.")
-    elif stored := stored_in(origin.study, participant):
-        origin.sessions.append(stored)
+def _add_participant(cohort: Cohort, participant: str, notes: list[str]) -> None:
+    assert cohort.study
+    if cohort.study.withdrawal_path(participant).exists():  # Also if a backup has brought their file back.
+        notes.append(f"{participant} of {cohort.name} has withdrawn, and is left out.")
+    elif ref := session_in(cohort.study, participant):
+        cohort.sessions.append(ref)
 
 
-def _add_session(origins: dict[object, Cohort], path: Path, notes: list[str]) -> None:
+def _add_session(cohorts: dict[object, Cohort], path: Path, notes: list[str]) -> None:
     folder = path.parent.resolve()
     if _holds_places(folder):
-        origin = _study_origin(origins, folder.parent)
-        if origin.study and path.stem in origin.study.participants:
-            return _add_participant(origin, path.stem, notes)
+        cohort = _study_cohort(cohorts, folder.parent)
+        if cohort.study and path.stem in cohort.study.participants:
+            return _add_participant(cohort, path.stem, notes)
     session = read_session(path, _ANALYSED)
-    origin = origins.setdefault((folder, session.details.get("study")), Cohort(folder.name, path.parent))
-    return origin.sessions.append(SessionRef(session, path))
+    cohort = cohorts.setdefault((folder, session.details.get("study")), Cohort(folder.name, path.parent))
+    return cohort.sessions.append(SessionRef(session, path))
 
 
-def _drop_copies(origins: list[Cohort], notes: list[str]) -> None:
+def _drop_copies(cohorts: list[Cohort], notes: list[str]) -> None:
     """Sessions with the same samples are one session. Samples are read only where all else agrees."""
     firsts: dict[object, list[SessionRef]] = {}
-    for origin in origins:
+    for cohort in cohorts:
         kept = []
-        for stored in origin.sessions:
-            session = stored.session
+        for ref in cohort.sessions:
+            session = ref.session
             shown = (*session.trials["stimulus"].tolist(), session.trials["onset_ms"].to_numpy().tobytes())
             alike = firsts.setdefault((shown, session.recordings.to_numpy().tobytes(), session.pilot), [])
-            if first := next((other for other in alike if _same_gaze(other, stored)), None):
+            if first := next((other for other in alike if _same_gaze(other, ref)), None):
                 notes.append(
                     f"The session of {session.participant} in {first.path.name} is given twice, and counted once."
                 )
             else:
-                alike.append(stored)
-                kept.append(stored)
-        origin.sessions = kept
+                alike.append(ref)
+                kept.append(ref)
+        cohort.sessions = kept
 
 
 def _same_gaze(first: SessionRef, second: SessionRef) -> bool:

@@ -7,49 +7,61 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.fixation_checks import check_fixations, viewing_numbers
-from sketchgaze.analysis.dataset.fixation_columns import REQUIRED, given_columns, to_flags
+from sketchgaze.analysis.dataset.fixation_checks import check_fixations
+from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, given_columns
+from sketchgaze.analysis.dataset.viewings import (
+    OFF_STIMULUS,
+    SIZE,
+    VIEWING,
+    find_showings,
+    further_columns,
+    viewing_numbers,
+)
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.errors import InputError, notice
+from sketchgaze.tables.cells import to_flags
 
-COLUMNS = (
-    *("participant", "stimulus", "category", "regime", "fixation_index", "x_px", "y_px", "duration_ms", "onset_ms"),
-    *("stimulus_width_px", "stimulus_height_px", "px_per_degree", "part", "pilot", "excluded"),
-)
-OFF_STIMULUS = "off the stimulus"
-AT_ONSET = "in progress at stimulus onset"
-_BLANKS = {"regime": "", "part": "", "pilot": "", "excluded": ""} | dict.fromkeys(
-    ("duration_ms", "onset_ms", "px_per_degree"), np.nan
-)
+_BLANKS = {
+    **dict.fromkeys(("regime", "part", "pilot", "excluded", "session", "clipped"), ""),
+    **dict.fromkeys(("duration_ms", "onset_ms", "px_per_degree"), np.nan),
+    "trial": 0,
+}
 _NO_REASON = ("false", "no", "0", "0.0", "na", "n/a", "nan", "none")
 _NO_PART = ("NA", "N/A", "n/a", "#N/A", "NaN")
-_SIZE = ["stimulus_width_px", "stimulus_height_px"]
 
 
 def read_fixation_table(source: Path | str | pd.DataFrame, px_per_degree: float | None = None) -> pd.DataFrame:
-    """A checked table with all of `COLUMNS`, in the order of the source's rows.
+    """Read and check a table with a row for each fixation.
 
-    Unknown numbers are NaN, unknown texts are "", and an unknown regime is "all". `excluded` is "" or the reason,
-    which a fixation outside its stimulus gets here. `px_per_degree` wins over the source's own.
+    Args:
+        source: A CSV file or a DataFrame. Positions are pixels from the stimulus's top-left corner, and times are ms.
+        px_per_degree: The width of 1° in pixels. It wins over the source's own.
+
+    Returns:
+        The source's rows in their order, with every column of a fixation table and then the source's further ones.
+        Unknown numbers are NaN, texts "", a trial 0 and a regime "all". `excluded` is "" or the reason, which a
+        fixation outside its stimulus gets here.
     """
-    table, place = given_columns(source)
+    table, locate = given_columns(source)
     table = table.assign(**{name: blank for name, blank in _BLANKS.items() if name not in table})
     table["regime"] = table["regime"].mask(table["regime"] == "", POOLED)
-    table["pilot"] = to_flags(table["pilot"], place)
+    table = table.assign(**{name: to_flags(table[name], locate) for name in ("pilot", "clipped")})
     # R writes NA where there is no reason, and a hand-made column says FALSE.
     table["excluded"] = table["excluded"].mask(table["excluded"].str.lower().isin(_NO_REASON), "")
     if (unlabelled := table["part"].isin(_NO_PART)).any():
-        notice(f"{place.source}: a part of {table['part'][unlabelled].iloc[0]} is read as no part.")
+        notice(f"{locate.source}: a part of {table['part'][unlabelled].iloc[0]} is read as no part.")
         table["part"] = table["part"].mask(unlabelled, "")
-    table = with_scale(table, px_per_degree, place.source)
-    check_fixations(table, place)
-    if (table[_SIZE] != table[_SIZE].round()).any(axis=None):
-        notice(f"{place.source}: the sizes of the stimuli are rounded to whole pixels.")
-        table[_SIZE] = table[_SIZE].round()
+    table = with_scale(table, px_per_degree, locate.source)
+    table["showing"] = find_showings(table, locate)
+    check_fixations(table, locate)
+    if (table[SIZE] != table[SIZE].round()).any(axis=None):
+        notice(f"{locate.source}: the sizes of the stimuli are rounded to whole pixels.")
+        table[SIZE] = table[SIZE].round()
     if "fixation_index" not in table:
         in_order = table.assign(viewing=viewing_numbers(table)).sort_values("onset_ms", kind="stable")
         table["fixation_index"] = in_order.groupby("viewing").cumcount() + 1
-    return mark_off_stimulus(table.astype(dict.fromkeys(["fixation_index", *_SIZE], int)))[list(COLUMNS)]
+    table = table.astype(dict.fromkeys(["fixation_index", *SIZE], int))
+    return mark_off_stimulus(table[[*COLUMNS, *further_columns(table)]])
 
 
 def empty_table() -> pd.DataFrame:
@@ -69,7 +81,7 @@ def with_scale(table: pd.DataFrame, px_per_degree: float | None, source: str) ->
     if px_per_degree is None:
         return table
     if not (math.isfinite(px_per_degree) and px_per_degree > 0):
-        raise InputError(f"--px-per-degree is {px_per_degree:g}. Give the width of 1° in pixels, a number above 0.")
+        raise InputError(f"`px_per_degree=` is {px_per_degree:g}. Give the width of 1° in pixels, a number above 0.")
     own = table["px_per_degree"].dropna()
     if (own != px_per_degree).any():
         stated = f"{own.min():.4g}" if own.min() == own.max() else f"{own.min():.4g} to {own.max():.4g}"
@@ -83,9 +95,14 @@ def _on_stimulus(table: pd.DataFrame) -> np.ndarray:
 
 
 def countable(table: pd.DataFrame) -> pd.DataFrame:
-    """The fixations that analyses count, sorted by the new column `viewing` (from 0) and then by `fixation_index`.
+    """The fixations that analyses count: those that are not excluded, and no pilot's if there are people.
 
-    `fixation_index` counts from 1 again. Viewings are numbered in the order of participant, stimulus and regime.
+    Args:
+        table: From `read_fixation_table`, or the `fixations` of `load_sources`.
+
+    Returns:
+        These rows, sorted by the new column `viewing` and then by `fixation_index`, which counts from 1 again.
+        Viewings are numbered from 0 in the order of participant, stimulus, regime and showing.
     """
     kept = table[(table["excluded"] == "").to_numpy() & _on_stimulus(table)]
     if kept["pilot"].any() and not table["pilot"].all():
@@ -94,7 +111,7 @@ def countable(table: pd.DataFrame) -> pd.DataFrame:
     if (unknown := kept["px_per_degree"].isna()).any():
         which = "the fixations" if unknown.all() else f"participant {kept['participant'][unknown].iloc[0]!r}"
         raise InputError(
-            f"The size of 1° is not known for {which}. Give it in pixels of the stimulus with --px-per-degree, "
+            f"The size of 1° is not known for {which}. Give it in pixels of the stimulus with `px_per_degree=`, "
             "or in a column px_per_degree."
         )
     viewing = viewing_numbers(kept)
@@ -102,3 +119,10 @@ def countable(table: pd.DataFrame) -> pd.DataFrame:
     viewing = viewing[order]
     index = np.arange(len(viewing)) - np.searchsorted(viewing, viewing) + 1
     return kept.iloc[order].reset_index(drop=True).assign(fixation_index=index, viewing=viewing)
+
+
+def included_fixations(fixations: pd.DataFrame) -> pd.DataFrame:
+    """`countable` for any table. One that was counted is counted again, as it may have been edited or joined."""
+    was_read = {"viewing", *COLUMNS} <= set(fixations.columns)
+    sound = was_read and not fixations.duplicated([*VIEWING, "fixation_index"]).any()
+    return countable(fixations if sound else read_fixation_table(fixations))

@@ -1,126 +1,200 @@
-"""Studies, session files and fixation tables, joined into the one table that analyses read."""
+"""Studies, session files and fixation tables, joined into one dataset."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import pandas as pd
 
-from sketchgaze.analysis.dataset import fixation_table
-from sketchgaze.analysis.dataset.cohorts import Cohort, SessionRef, Source, open_origins
-from sketchgaze.analysis.dataset.fixation_checks import VIEWING, check_fixations
-from sketchgaze.analysis.dataset.fixation_columns import RowLocator, map_texts, to_label
+from sketchgaze.analysis.dataset import fixation_table, gaze
+from sketchgaze.analysis.dataset.cohorts import Cohort, SessionRef, Source, open_cohorts
+from sketchgaze.analysis.dataset.fixation_checks import check_fixations
+from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, RowLocator, map_texts, to_label, to_variable
 from sketchgaze.analysis.dataset.people import Member, SamePerson, member_labels, person_labels
-from sketchgaze.analysis.dataset.session_fixations import lack_in_trials, session_table
+from sketchgaze.analysis.dataset.sessions import PLACEMENT, Verdicts, judge_trials, lack_in_trials, session_tables
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
-from sketchgaze.analysis.dataset.trial_verdicts import Exclusion
+from sketchgaze.analysis.dataset.viewings import (
+    VIEWING,
+    further_columns,
+    is_fixation,
+    showing_numbers,
+    variables_of,
+    viewings_of,
+)
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.study import Study
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.tables.layout import escape_filename
 
-_EXCLUSIONS = {"participant": str, "trial": int, "stimulus": str, "reason": str}
+_Exclusion = tuple[str, int, str, str]
+_EXCLUSION_COLUMNS = {"participant": str, "trial": int, "stimulus": str, "reason": str}
+
+
+class SourceOptions(TypedDict, total=False):
+    """How sources are read: the keyword arguments that `load_sources` shares with every function that takes them."""
+
+    px_per_degree: float | None
+    """The width of 1° in pixels of the stimulus. It wins over what the sources state."""
+    stimuli: Path | str | None
+    """A folder with the images, as `<category>/<name>.png`, for sources that do not bring their own."""
+    keep_first_fixation: bool
+    """Count the fixation in progress at a stimulus's onset, cut to that onset. By default it is excluded."""
+    keep_repeats: bool
+    """Count a second showing of a stimulus to one person, as a viewing of its own. By default it is excluded."""
+    same_person: SamePerson | None
+    """Who is one person across sources: `["primed/P01=unprimed/P07"]`, or `["primed=unprimed"]` for all equal ids."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """What `load_sources` gives. Participant, stimulus, regime and showing name a viewing in each of its tables."""
+
+    viewings: pd.DataFrame
+    """A row for each viewing, also one without a fixation, with its variables. `excluded` is "" or the reason."""
+    variables: list[str]
+    """The columns of `viewings` and `fixations` that a design or a response gave, `regime` first."""
     fixations: pd.DataFrame
-    """The whole fixation table, excluded rows too, with each row's `session` and `trial` ("" and 0 from a table)."""
+    """The whole fixation table, excluded rows too."""
+    placements: pd.DataFrame
+    """For each viewing of a session: `onset_ms, offset_ms` on its clock, and `left_px, top_px` on its screen."""
+    exclusions: pd.DataFrame
+    """`participant, trial, stimulus, reason` for each trial left out. Trial 0 without a stimulus is a participant."""
     catalogue: dict[str, Stimulus]
     """Those stimuli of the sources whose images were found."""
-    stored: dict[str, SessionRef]
+    session_refs: dict[str, SessionRef]
     """By session label, which is the participant's label unless they have several sessions."""
     people: dict[str, str]
     """The participant of each session."""
+    verdicts: dict[str, Verdicts]
+    """Which trials of each session count."""
     studies: list[Study]
     files: list[Path]
-    exclusions: pd.DataFrame
-    """`participant, trial, stimulus, reason` for each trial left out. Trial 0 without a stimulus is a participant."""
     pilot: bool
-    notes: list[str] = field(default_factory=list)
+    """All of the gaze came from a mouse, a simulation or a replay."""
+    pilots: list[str]
+    """The pilots who are left out, because there are people too."""
+    prefixed: bool
+    """The sources share participant ids, so each id has its source's name before it."""
+    notes: list[str]
 
     @property
     def sessions(self) -> dict[str, Session]:
         """By session label, with only their trials, fixations, calibrations, recordings and quality."""
-        return {label: stored.session for label, stored in self.stored.items()}
+        return {label: ref.session for label, ref in self.session_refs.items()}
+
+    @cached_property
+    def saccades(self) -> pd.DataFrame:
+        """Those of every viewing, excluded ones too. For a fixation table, they are the steps between fixations."""
+        recorded = [
+            gaze.session_saccades(self.session_refs[str(label)].read(["saccades", "fixations"]), placements)
+            for label, placements in self.placements.groupby("session", sort=False)
+        ]
+        placed = pd.MultiIndex.from_frame(self.fixations[VIEWING]).isin(self.placements.set_index(VIEWING).index)
+        return pd.concat([*recorded, gaze.steps_between(self.fixations[~placed])], ignore_index=True)
 
     def samples_of(self, label: str) -> pd.DataFrame:
-        return self.stored[label].read(["samples"]).samples
+        """All samples of the session `label`, on its screen and its clock."""
+        return self.session_refs[label].read(["samples"]).samples
+
+    def viewing_samples(self, label: str, before_ms: float = 0) -> pd.DataFrame:
+        """`time_ms, x_px, y_px, pupil` for each viewing of the session `label`, from `before_ms` before its onset."""
+        placements = self.placements[self.placements["session"] == label]
+        return gaze.session_samples(self.session_refs[label].read(["samples"]), placements, before_ms)
 
 
 def load_sources(
-    sources: Sequence[Source] | Source,
-    *,
-    px_per_degree: float | None = None,
-    stimuli: Path | str | None = None,
-    keep_first_fixation: bool = False,
-    keep_repeats: bool = False,
-    same_person: SamePerson | None = None,
-    need_trials: bool = True,
+    sources: Sequence[Source] | Source, *, need_trials: bool = True, **options: Unpack[SourceOptions]
 ) -> Dataset:
-    """Read study folders, session files, folders of them and fixation tables. No samples are read.
+    """Join sources into one dataset. No samples are read, and pilots are left out if there are people.
 
-    Pilots are left out if there are people. Without `need_trials`, a session that does not say what was shown gives
-    no rows instead of an error.
+    Args:
+        sources: Study folders, session files, folders of these, and fixation tables as files or DataFrames.
+        need_trials: If False, a session that does not say what was shown gives no viewings instead of an error.
+        **options: See `SourceOptions`.
+
+    Returns:
+        The viewings with their variables, fixations and saccades. Times are ms from the stimulus's onset, and
+        positions are pixels from its top-left corner.
     """
+    if unknown := options.keys() - SourceOptions.__optional_keys__:
+        raise TypeError(f"Unexpected keyword argument {min(unknown)!r}.")
     notes: list[str] = []
-    origins = open_origins(sources, px_per_degree, notes)
-    labels = member_labels(origins)
-    people = person_labels(labels, same_person)
-    if any(label != participant for (_, participant), label in labels.items()):
+    cohorts = open_cohorts(sources, options.get("px_per_degree"), notes)
+    labels = member_labels(cohorts)
+    persons = person_labels(labels, options.get("same_person"))
+    if prefixed := any(label != participant for (_, participant), label in labels.items()):
         notes.append(
             "The sources share participant ids, so each id has its source's name before it. They are different "
-            "people, except where --same-person joins them."
+            "people, except where `same_person=` joins them."
         )
-    pilot, listed = _leave_out_pilots(origins, labels, notes)
+    pilot, pilots = _leave_out_pilots(cohorts, labels, notes)
+    refs, people = _label_sessions(cohorts, labels, persons)
+    usable = {label: ref for label, ref in refs.items() if _says_what_was_shown(ref, need_trials, notes)}
+    # Of two showings to one person, the one in the earlier session counts.
+    seen = {person: None if options.get("keep_repeats") else set[tuple[str, str]]() for person in people.values()}
+    verdicts = {label: judge_trials(ref, seen[people[label]]) for label, ref in usable.items()}
+    excluded = [(label, 0, "", "pilot, which is never pooled with people") for label in pilots]
+    excluded += _session_exclusions(refs, verdicts, notes)
 
-    stored, owners = dict[str, SessionRef](), dict[str, str]()
-    for origin in origins:
-        for label, one in _session_labels(origin, labels).items():
-            stored[label], owners[label] = one, people[origin.name, one.session.participant]
-    usable = {label: one for label, one in stored.items() if _says_what_was_shown(one, need_trials, notes)}
-    tables, where = [], []
+    tables, placements = [], fixation_table.empty_table().reindex(columns=PLACEMENT)
     if usable:
-        table, left_out = session_table(usable, owners, keep_first_fixation, keep_repeats)
-        tables.append(fixation_table.with_scale(table, px_per_degree, "The sessions' geometry"))
-        where.append(map_texts(table["session"], lambda label: escape_filename(stored[label].path)))
-        listed += left_out
-    notes += _session_notes(stored, listed)
-    for origin in origins:
-        if origin.table is not None:
-            ids = origin.table["participant"]
-            own = {participant: person for (name, participant), person in people.items() if name == origin.name}
-            tables.append(origin.table.assign(participant=map_texts(ids, own.__getitem__).array, session="", trial=0))
-            where.append(pd.Series(escape_filename(origin.path) if origin.path else origin.name, ids.index, str))
-            listed += _listed_in(tables[-1])
-    fixations = _joined(tables, where)
+        table, placements = session_tables(usable, people, verdicts, options.get("keep_first_fixation", False))
+        table = fixation_table.with_scale(table, options.get("px_per_degree"), "The sessions' geometry")
+        tables.append(
+            table.set_axis(pd.Index(map_texts(table["session"], lambda one: escape_filename(refs[one].path))))
+        )
+    for cohort in cohorts:
+        if cohort.table is not None:
+            table = cohort.table.set_axis([escape_filename(cohort.path or cohort.name)] * len(cohort.table))
+            own = {participant: person for (name, participant), person in persons.items() if name == cohort.name}
+            tables.append(table.assign(participant=map_texts(table["participant"], own.__getitem__).array))
+            left_out = viewings_of(tables[-1], []).query("excluded != ''")
+            excluded += left_out[["participant", "trial", "stimulus", "excluded"]].itertuples(index=False, name=None)
+    table = _joined(tables, has_sessions=bool(usable))
+    fixations = table[is_fixation(table)].reset_index(drop=True)
+    variables = variables_of(table)
 
-    catalogue = find_stimuli(origins, _categories(stored, fixations), stimuli, notes)
+    catalogue = find_stimuli(cohorts, _categories(refs, table), options.get("stimuli"), notes)
     for note in (notes := list(dict.fromkeys(notes))):
         notice(note)
-    studies = [origin.study for origin in origins if origin.study]
-    files = [path for origin in origins for path in origin.files]
-    exclusions = pd.DataFrame(listed, columns=list(_EXCLUSIONS)).astype(_EXCLUSIONS)
-    return Dataset(fixations, catalogue, stored, owners, studies, files, exclusions, pilot, notes)
+    return Dataset(
+        viewings=viewings_of(table, variables),
+        variables=variables,
+        fixations=fixations,
+        placements=placements,
+        exclusions=pd.DataFrame(excluded, columns=list(_EXCLUSION_COLUMNS)).astype(_EXCLUSION_COLUMNS),
+        catalogue=catalogue,
+        session_refs=refs,
+        people=people,
+        verdicts=verdicts,
+        studies=[cohort.study for cohort in cohorts if cohort.study],
+        files=[path for cohort in cohorts for path in cohort.files],
+        pilot=pilot,
+        pilots=pilots,
+        prefixed=prefixed,
+        notes=notes,
+    )
 
 
-def _says_what_was_shown(stored: SessionRef, must: bool, notes: list[str]) -> bool:
-    lack = lack_in_trials(stored.session)
+def _says_what_was_shown(ref: SessionRef, must: bool, notes: list[str]) -> bool:
+    lack = lack_in_trials(ref.session)
     if lack and must:
-        raise InputError(f"{stored.path}{lack}")
+        raise InputError(f"{ref.path}{lack}")
     if lack:
-        notes.append(f"The fixation table gets no rows, since {escape_filename(stored.path.name)}{lack}")
+        notes.append(f"The fixation table gets no rows, since {escape_filename(ref.path.name)}{lack}")
     return not lack
 
 
-def _categories(stored: dict[str, SessionRef], fixations: pd.DataFrame) -> dict[str, str]:
+def _categories(refs: dict[str, SessionRef], fixations: pd.DataFrame) -> dict[str, str]:
     """The category of each stimulus that was shown, fixated or not."""
     columns = ["stimulus", "category"]
     frames = [
         fixations[columns].drop_duplicates().assign(practice=False),
-        *(one.session.trials for one in stored.values()),
+        *(ref.session.trials for ref in refs.values()),
     ]
     pairs = {
         (name, category): None
@@ -131,76 +205,81 @@ def _categories(stored: dict[str, SessionRef], fixations: pd.DataFrame) -> dict[
     return {to_label(name): to_label(category) for name, category in pairs}
 
 
-def _leave_out_pilots(
-    origins: list[Cohort], labels: dict[Member, str], notes: list[str]
-) -> tuple[bool, list[Exclusion]]:
-    """Whether all are pilots. If not, the pilots go from `origins` and are listed."""
-    flags = [one.session.pilot for origin in origins for one in origin.sessions]
-    flags += [flag for origin in origins if origin.table is not None for flag in origin.table["pilot"].unique()]
+def _leave_out_pilots(cohorts: list[Cohort], labels: dict[Member, str], notes: list[str]) -> tuple[bool, list[str]]:
+    """Whether all are pilots. If not, the pilots go from `cohorts` and are listed."""
+    flags = [one.session.pilot for cohort in cohorts for one in cohort.sessions]
+    flags += [flag for cohort in cohorts if cohort.table is not None for flag in cohort.table["pilot"].unique()]
     if all(flags) or not any(flags):
         return any(flags), []
     pilots = []
-    for origin in origins:
-        ids = [one.session.participant for one in origin.sessions if one.session.pilot]
-        origin.sessions = [one for one in origin.sessions if not one.session.pilot]
-        if origin.table is not None:
-            ids += origin.table.loc[origin.table["pilot"], "participant"].unique().tolist()
-            origin.table = origin.table[~origin.table["pilot"]]
-        pilots += [labels[origin.name, participant] for participant in ids]
+    for cohort in cohorts:
+        ids = [one.session.participant for one in cohort.sessions if one.session.pilot]
+        cohort.sessions = [one for one in cohort.sessions if not one.session.pilot]
+        if cohort.table is not None:
+            ids += cohort.table.loc[cohort.table["pilot"], "participant"].unique().tolist()
+            cohort.table = cohort.table[~cohort.table["pilot"]]
+        pilots += [labels[cohort.name, participant] for participant in ids]
     notes.append(fixation_table.pilots_note(pilots))
-    return False, [(label, 0, "", "pilot, which is never pooled with people") for label in pilots]
+    return False, pilots
 
 
-def _session_labels(origin: Cohort, labels: dict[Member, str]) -> dict[str, SessionRef]:
-    counts, labelled = Counter[str](), {}
-    for one in origin.sessions:
-        label = labels[origin.name, one.session.participant]
-        counts[label] += 1
-        labelled[label if counts[label] == 1 else f"{label} ({counts[label]})"] = one
-    return labelled
+def _label_sessions(
+    cohorts: list[Cohort], labels: Mapping[Member, str], persons: Mapping[Member, str]
+) -> tuple[dict[str, SessionRef], dict[str, str]]:
+    """Each session, and whose it is, by a label of its own."""
+    counts, refs, people = Counter[str](), {}, {}
+    for cohort in cohorts:
+        for ref in cohort.sessions:
+            member = cohort.name, ref.session.participant
+            counts[label := labels[member]] += 1
+            label += f" ({counts[label]})" if counts[label] > 1 else ""
+            refs[label], people[label] = ref, persons[member]
+    return refs, people
 
 
-def _session_notes(stored: dict[str, SessionRef], listed: list[Exclusion]) -> list[str]:
-    notes = [f"{label} is left out: {reason}." for label, trial, _, reason in listed if label in stored and not trial]
-    if unfinished := [label for label, one in stored.items() if not one.session.complete]:
+def _session_exclusions(
+    refs: Mapping[str, SessionRef], verdicts: Mapping[str, Verdicts], notes: list[str]
+) -> list[_Exclusion]:
+    listed = []
+    for label, verdict in verdicts.items():
+        if verdict.participant_reason:
+            listed.append((label, 0, "", verdict.participant_reason))
+            notes.append(f"{label} is left out: {verdict.participant_reason}.")
+        trials, stimuli = (refs[label].session.trials[name].tolist() for name in ("trial", "stimulus"))
+        listed += [(label, trials[row], stimuli[row], reason) for row, reason in verdict.reasons.items() if reason]
+    if unfinished := [label for label, ref in refs.items() if not ref.session.complete]:
         notes.append(f"Only the finished trials are used of these unfinished sessions: {', '.join(unfinished)}.")
-    if trials := sum(trial != 0 for _, trial, _, _ in listed):
-        notes.append(f"Trials left out: {trials}. The list of exclusions gives each reason.")
-    return notes
+    if count := sum(trial != 0 for _, trial, _, _ in listed):
+        notes.append(f"Trials left out: {count}. The list of exclusions gives each reason.")
+    return listed
 
 
-def _listed_in(table: pd.DataFrame) -> list[Exclusion]:
-    """The viewings that a table leaves out whole, for a reason other than where and when each fixation fell."""
-    rows = table[table["excluded"].ne("").groupby([table[name] for name in VIEWING]).transform("all")]
-    rows = rows[~rows["excluded"].isin([fixation_table.OFF_STIMULUS, fixation_table.AT_ONSET])]
-    rows = rows.drop_duplicates([*VIEWING, "excluded"])
-    return list(rows[["participant", "trial", "stimulus", "excluded"]].itertuples(index=False, name=None))
-
-
-def _joined(tables: list[pd.DataFrame], where: list[pd.Series]) -> pd.DataFrame:
-    columns = [*fixation_table.COLUMNS, "session", "trial"]
+def _joined(tables: list[pd.DataFrame], has_sessions: bool) -> pd.DataFrame:
+    """One checked table. Each of `tables` has the names of its rows' files as its index, and sessions come first."""
     if not tables:
-        return fixation_table.empty_table().assign(session="", trial=0)
-    table = pd.concat([one[columns] for one in tables], ignore_index=True)
-    if len(tables) > 1 or (table["session"] != "").any():
-        places = pd.Index(pd.concat(where))
-        if len(tables) > 1:
-            _refuse_doubles(table, places)
-        check_fixations(table, RowLocator("The sources", "at", places))
+        return fixation_table.empty_table()
+    table = pd.concat(tables, keys=range(len(tables)))
+    source, files = (table.index.get_level_values(level) for level in (0, 1))
+    table = table[[*COLUMNS, *further_columns(table)]].reset_index(drop=True)
+    if len(tables) > 1:
+        table = table.assign(**{name: to_variable(table[name]) for name in further_columns(table)})
+        table["showing"] = showing_numbers(table[VIEWING].assign(source=source), ["source", "showing"])
+        _refuse_doubles(table[list(COLUMNS)].assign(file=files, recorded=(source == 0) & has_sessions))
+    if len(tables) > 1 or has_sessions:
+        check_fixations(table, RowLocator("The sources", "at", files))
     return table
 
 
-def _refuse_doubles(table: pd.DataFrame, places: pd.Index) -> None:
+def _refuse_doubles(table: pd.DataFrame) -> None:
     """A table may be a copy of another, or an export of a study that is given too."""
     hashes = pd.util.hash_pandas_object(table[["stimulus", "regime", "x_px", "y_px"]].round(2), index=False)
-    rows = table[["participant", "stimulus", "session"]].assign(place=places.array)
-    viewings = hashes.groupby([rows[name] for name in rows], sort=False)
+    viewings = hashes.groupby([table[name] for name in (*VIEWING, "file", "recorded")], sort=False)
     # One or two fixations may coincide by chance.
-    prints = viewings.sum()[viewings.size() > 2].rename("print").reset_index().drop_duplicates(["place", "print"])
-    if len(doubles := prints[prints.duplicated("print") & (prints["session"] == "")]):
+    prints = viewings.sum()[viewings.size() > 2].rename("print").reset_index().drop_duplicates(["file", "print"])
+    if len(doubles := prints[prints.duplicated("print") & ~prints["recorded"]]):
         second = doubles.iloc[0]
         first = prints[prints["print"] == second["print"]].iloc[0]
         raise InputError(
-            f"{first['place']} and {second['place']} hold the same fixations of {first['participant']!r} on "
+            f"{first['file']} and {second['file']} hold the same fixations of {first['participant']!r} on "
             f"{first['stimulus']!r}, which would count twice. Give only one of them."
         )

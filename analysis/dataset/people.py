@@ -1,4 +1,4 @@
-"""Who is who across sources. `P01` of two origins is two people, unless the user maps them to one."""
+"""Who is who across sources. `P01` of two cohorts is two people, unless the user maps them to one."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,13 @@ from sketchgaze.errors import InputError
 
 SamePerson = Sequence[str] | Mapping[str, str]
 Member = tuple[str, str]
-"""An origin's name and a participant's id in it."""
+"""A cohort's name and a participant's id in it."""
 
 
-def member_labels(origins: Sequence[Cohort]) -> dict[Member, str]:
-    """The ids as they are; or, if two origins share one, each as `<origin>/<id>`."""
-    members = [(origin.name, participant) for origin in origins for participant in origin.participants]
-    uses = Counter(key for origin in origins for key in {name.casefold() for name in origin.participants})
+def member_labels(cohorts: Sequence[Cohort]) -> dict[Member, str]:
+    """The ids as they are; or, if two cohorts share one, each as `<cohort>/<id>`."""
+    members = [(cohort.name, participant) for cohort in cohorts for participant in cohort.participants]
+    uses = Counter(key for cohort in cohorts for key in {name.casefold() for name in cohort.participants})
     shared = any(count > 1 for count in uses.values())
     return {member: "/".join(member) if shared else member[1] for member in members}
 
@@ -39,15 +39,15 @@ def person_labels(labels: Mapping[Member, str], same_person: SamePerson | None) 
 
 def _groups(names: list[str], labels: Mapping[Member, str]) -> list[list[Member]]:
     by_name = {"/".join(member): member for member in labels} | {label: member for member, label in labels.items()}
-    origins = list(dict.fromkeys(origin for origin, _ in labels))
+    cohorts = list(dict.fromkeys(cohort for cohort, _ in labels))
     if len(set(names)) > 1 and all(name in by_name for name in names):
         return [[by_name[name] for name in names]]
-    if len(set(names)) > 1 and all(name in origins for name in names):
-        ids = dict.fromkeys(participant for origin, participant in labels if origin in names)
-        return [[(origin, one) for origin in names if (origin, one) in labels] for one in ids]
-    unknown = [name for name in names if name not in by_name and name not in origins]
+    if len(set(names)) > 1 and all(name in cohorts for name in names):
+        ids = dict.fromkeys(participant for cohort, participant in labels if cohort in names)
+        return [[(cohort, one) for cohort in names if (cohort, one) in labels] for one in ids]
+    unknown = [name for name in names if name not in by_name and name not in cohorts]
     cause = f"{unknown[0]!r} has no data here" if unknown else "it must join two participants, or two sources"
     raise InputError(
-        f"--same-person {'='.join(names)}: {cause}. Write SOURCE/ID=SOURCE/ID, or SOURCE=SOURCE where equal ids are "
-        f"the same people. The sources are named {', '.join(origins)}."
+        f"`same_person={'='.join(names)}`: {cause}. Write SOURCE/ID=SOURCE/ID, or SOURCE=SOURCE where equal ids are "
+        f"the same people. The sources are named {', '.join(cohorts)}."
     )

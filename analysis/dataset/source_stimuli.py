@@ -13,7 +13,7 @@ from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 
 
 def find_stimuli(
-    origins: Sequence[Cohort], categories: dict[str, str], given: Path | str | None, notes: list[str]
+    cohorts: Sequence[Cohort], categories: dict[str, str], given: Path | str | None, notes: list[str]
 ) -> dict[str, Stimulus]:
     """The stimuli among the keys of `categories` that have an image in `given` or in the sources' own folders."""
     catalogues = [] if given is None else [_matching(read_catalogue(Path(given)), categories)]
@@ -22,7 +22,7 @@ def find_stimuli(
             f"{given} holds none of the stimuli, such as {next(iter(categories))!r}. It should hold each as "
             "<category>/<name>.png, where the stimulus is named <category>/<name> or <name>."
         )
-    for folder, study in _own_folders(origins):
+    for folder, study in _own_folders(cohorts):
         if study:
             study.check_stimuli([name for name in study.plan["stimulus"].unique().tolist() if name in categories])
         catalogues.append(_matching(study.catalogue if study else read_catalogue(folder), categories))
@@ -38,21 +38,21 @@ def find_stimuli(
             if first.contours_path is None:
                 found[name] = stimulus
     lacking = [name for name in categories if name not in found]
-    if lacking and (catalogues or any(origin.sessions for origin in origins)):
+    if lacking and (catalogues or any(cohort.sessions for cohort in cohorts)):
         notes.append(
             f"No image was found for {len(lacking)} of {len(categories)} stimuli, such as {lacking[0]!r}. "
-            "--stimuli names their folder."
+            "`stimuli=` names their folder."
         )
     return dict(sorted(found.items()))
 
 
-def _own_folders(origins: Sequence[Cohort]) -> Iterator[tuple[Path, Study | None]]:
-    studies = {origin.study.folder.resolve() / "stimuli": origin.study for origin in origins if origin.study}
+def _own_folders(cohorts: Sequence[Cohort]) -> Iterator[tuple[Path, Study | None]]:
+    studies = {cohort.study.folder.resolve() / "stimuli": cohort.study for cohort in cohorts if cohort.study}
     named = dict.fromkeys(
-        (stored.path.parent / str(stored.session.details["stimuli_folder"])).resolve()
-        for origin in origins
-        for stored in origin.sessions
-        if not stored.study and "stimuli_folder" in stored.session.details
+        (ref.path.parent / str(ref.session.details["stimuli_folder"])).resolve()
+        for cohort in cohorts
+        for ref in cohort.sessions
+        if not ref.study and "stimuli_folder" in ref.session.details
     )
     yield from studies.items()
     for folder in named:

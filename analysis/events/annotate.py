@@ -7,7 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.events.detector import DEFAULTS, detect_events
+from sketchgaze.analysis.events.constants import MAX_SACCADE_MS
+from sketchgaze.analysis.events.detector import DEFAULTS, course, detect_events
 from sketchgaze.analysis.events.trial_quality import measure_trials
 from sketchgaze.analysis.session.model import Detail, Session, table
 from sketchgaze.protocols.model import DetectorSettings
@@ -28,6 +29,17 @@ def with_events(session: Session, settings: DetectorSettings = DEFAULTS) -> Sess
         blinks=table("blinks", with_trials(events.blinks, session.trials)),
     )
     return dataclasses.replace(detected, quality=measure_trials(detected))
+
+
+def saccades_with_course(session: Session) -> pd.DataFrame:
+    """The session's saccades. Where it does not store their endpoints, these are the fixations on either side."""
+    saccades, fixations = session.saccades, session.fixations.sort_values("onset_ms")
+    if saccades["start_x_px"].notna().any():
+        return saccades
+    following = fixations["onset_ms"].searchsorted(saccades["onset_ms"], "right")
+    before, after = (fixations.reset_index(drop=True).reindex(rows) for rows in (following - 1, following))
+    adjoin = after["onset_ms"].to_numpy() - before["offset_ms"].to_numpy() <= MAX_SACCADE_MS
+    return saccades.assign(**course(*(np.where(adjoin, one[["x_px", "y_px"]].T, np.nan) for one in (before, after))))
 
 
 def stored_settings(details: Mapping[str, Detail]) -> DetectorSettings:

@@ -31,6 +31,7 @@ CONSTANTS = Constants()
 # These follow from the eye's physiology and from sampling, and are not fitted.
 SPIKE_MS = 5.0  # No eye goes out and back so quickly.
 WINDOW_MS = (8.0, 48.0)  # On each side of a sample: from half the shortest saccade to a whole ordinary one.
+PEAK_WINDOW_MS = 2.0  # On each side of a sample, for a saccade's peak speed.
 NOISE_QUANTILE = 0.35  # Low enough to fall within fixation in a stretch that is half saccade.
 MIN_NOISE_SAMPLES = 24
 MIN_PURSUIT_DEG_S = 10.0  # Slower pursuit is not told from a fixation's drift.

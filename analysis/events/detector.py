@@ -6,19 +6,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sketchgaze.analysis.events.constants import CONSTANTS, Constants
+from sketchgaze.analysis.events.constants import CONSTANTS, PEAK_WINDOW_MS, Constants
 from sketchgaze.analysis.events.movements import goes_nowhere, moving_samples, thresholds_deg_s
 from sketchgaze.analysis.events.pauses import blink_rows, lid_closures, pauses_with, saccade_spans
-from sketchgaze.analysis.events.spans import Indices, inclusive_sums, runs
+from sketchgaze.analysis.events.spans import Indices, inclusive_sums, members, runs
 from sketchgaze.analysis.events.speed import adapted_speed, plain_speed_deg_s
 from sketchgaze.analysis.events.trace import Trace, make_trace
+from sketchgaze.analysis.session.model import SACCADE_COURSE
 from sketchgaze.errors import InputError
 from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.stimuli.geometry import Floats, Screen
 
 DEFAULTS = DetectorSettings()
 SPAN_COLUMNS = ["onset_ms", "offset_ms", "duration_ms"]
-_FIXATION, _SACCADE, _BLINK = (pd.Index(SPAN_COLUMNS + more) for more in (["x_px", "y_px"], ["amplitude_deg"], []))
+_FIXATION = pd.Index([*SPAN_COLUMNS, "x_px", "y_px"])
+_SACCADE = pd.Index([*SPAN_COLUMNS, "amplitude_deg", *SACCADE_COURSE])
+_BLINK = pd.Index(SPAN_COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Events:
     fixations: pd.DataFrame
     """With `x_px` and `y_px`, the mean position."""
     saccades: pd.DataFrame
-    """With `amplitude_deg`, from one fixation's position to the next."""
+    """With `amplitude_deg` and the columns of `course`, from one fixation to the next, and `peak_speed_deg_s`."""
     blinks: pd.DataFrame
     threshold_deg_s: float
     """The fixed threshold, or the median of the adapted one for a saccade's peak. NaN without gaze."""
@@ -43,9 +46,19 @@ def detect_events(
     block_starts_ms: ArrayLike = (),
     constants: Constants = CONSTANTS,
 ) -> Events:
-    """Detect the events of one eye. Positions are screen pixels, NaN where tracking was lost.
+    """Detect the fixations, saccades and blinks of one eye.
 
-    No event reaches across any of `block_starts_ms`, the times at which recording started.
+    Args:
+        time_ms: The time of each sample.
+        x_px: Gaze from the left of the screen, NaN where tracking was lost.
+        y_px: Gaze from the top of the screen.
+        screen: Its size and distance, which turn pixels into degrees.
+        settings: The threshold, the shortest fixation and the longest gap.
+        block_starts_ms: The times at which recording started. No event reaches across one.
+        constants: The fitted constants, for the benchmark that chooses them.
+
+    Returns:
+        A table for each kind of event, on the same clock and screen, and the threshold that was used.
     """
     time_ms, x_px, y_px = _columns(time_ms, x_px, y_px)
     trace = make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.asarray(block_starts_ms, float))
@@ -73,13 +86,20 @@ def detect_events(
     first, last, centre_px = _fixations(trace, first, last, separate.nonzero()[0], settings.min_fixation_ms)
 
     leaves, start, end = saccade_spans(trace, first, last, centre_px, pauses_with(breaks, first, last))
-    amplitude_deg = screen.angle_deg(*centre_px[:, leaves], *centre_px[:, leaves + 1])
+    start_px, end_px = centre_px[:, leaves], centre_px[:, leaves + 1]
+    measures = screen.angle_deg(*start_px, *end_px), *course(start_px, end_px).values(), _peak_deg_s(trace, start, end)
     return Events(
         _table(_FIXATION, trace.time_ms, first, last, *centre_px),
-        _table(_SACCADE, trace.time_ms, start, end, amplitude_deg),
+        _table(_SACCADE, trace.time_ms, start, end, *measures),
         _table(_BLINK, time_ms, *blink_rows(trace, first, last, closures)),
         threshold_deg_s,
     )
+
+
+def course(start_px: Floats, end_px: Floats) -> dict[str, Floats]:
+    """The endpoints and direction of movements, each given as (x, y). 0° is rightwards, and 90° upwards."""
+    direction_deg = np.degrees(np.arctan2(start_px[1] - end_px[1], end_px[0] - start_px[0])) % 360
+    return dict(zip(SACCADE_COURSE[:5], (*start_px, *end_px, direction_deg), strict=True))
 
 
 def gaze_speed_deg_s(
@@ -114,6 +134,16 @@ def _fixations(
     # A few stray samples with gaps between them are no fixation, however long they take.
     keep = (trace.time_ms[last] - trace.time_ms[first] >= shortest_ms) & (2 * count * trace.period_ms >= shortest_ms)
     return first[keep], last[keep], centre_px[:, keep]
+
+
+def _peak_deg_s(trace: Trace, first: Indices, last: Indices) -> Floats:
+    """The highest speed in each span. The windows that find a saccade are too wide to measure its peak."""
+    _, sample = members(first, last + 1)
+    reach = trace.samples(PEAK_WINDOW_MS)
+    before, after = np.maximum(sample - reach, 0), np.minimum(sample + reach, len(trace.rows) - 1)
+    took_ms = np.maximum(trace.time_ms[after] - trace.time_ms[before], (after - before) * trace.period_ms)
+    speed_deg_s = 1000 * abs(trace.path_deg[after] - trace.path_deg[before]) / took_ms
+    return np.maximum.reduceat(speed_deg_s, sample.searchsorted(first))
 
 
 def _table(columns: pd.Index, time_ms: Floats, first: Indices, last: Indices, *more: Floats) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.session.model import Session
+from sketchgaze.protocols.load import stored_protocol
 from sketchgaze.protocols.model import ExclusionRules
 
 # Each measure with the rule that limits it, its name in a reason, and the format of its values.
@@ -34,8 +35,9 @@ class Verdict:
 
 def rules_of(session: Session) -> ExclusionRules:
     """The rules given at import, then those of the session's own protocol, then the defaults."""
-    protocol, given = (json.loads(str(session.details.get(name, "{}"))) for name in ("protocol", "exclusion"))
-    return ExclusionRules(**protocol.get("exclusion", {}) | given)
+    protocol = stored_protocol(session.details)
+    given = json.loads(str(session.details.get("exclusion", "{}")))
+    return ExclusionRules(**(protocol.exclusion.model_dump() if protocol else {}) | given)
 
 
 def trial_measure(session: Session, name: str) -> np.ndarray:

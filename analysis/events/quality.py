@@ -7,7 +7,7 @@ import pandas as pd
 
 from sketchgaze.analysis.events.exclusions import Verdict, judge, trial_measure
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.session.model import Session
+from sketchgaze.analysis.session.model import Session, trial_regimes
 
 # Each measure, and how the values of several trials become one.
 _MEASURES = {
@@ -56,7 +56,7 @@ def quality_tables(sessions: Mapping[str, Session]) -> Findings:
 def _trials(label: str, session: Session, verdict: Verdict) -> dict[str, np.ndarray]:
     rows = verdict.rows
     return {
-        "regime": np.full(len(rows), session.regime, object),
+        "regime": np.array(trial_regimes(session), object)[rows],
         "participant": np.full(len(rows), label, object),
         **{name: session.trials[name].to_numpy()[rows] for name in ("block", "trial", "stimulus")},
         **{name: trial_measure(session, name)[rows] for name in _MEASURES},

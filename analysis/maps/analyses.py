@@ -9,11 +9,12 @@ import pandas as pd
 
 from sketchgaze.analysis.categories.ablation import regime_ablation
 from sketchgaze.analysis.categories.prediction_tables import MODELS, category_prediction
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.findings import Findings, for_each_regime
 from sketchgaze.analysis.maps.category_maps import category_sketches, map_size, maps_and_hotspots
 from sketchgaze.analysis.maps.counts import counts, duration_and_count
 from sketchgaze.analysis.maps.ioc_tables import ioc_tables
-from sketchgaze.analysis.maps.viewings import Unsupported, Viewings, gaze_of, included_fixations
+from sketchgaze.analysis.maps.viewings import Unsupported, Viewings, gaze_of
 from sketchgaze.analysis.parts.assign import contours_of
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.stimuli.catalogue import Stimulus

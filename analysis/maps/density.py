@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.moments import gaussians, standards
-from sketchgaze.analysis.maps.viewings import Viewings, gaze_of, included_fixations
+from sketchgaze.analysis.maps.viewings import Viewings, gaze_of
 from sketchgaze.errors import InputError
 
 _FIXATIONS_AT_ONCE = 1024

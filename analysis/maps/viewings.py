@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.fixation_table import COLUMNS, countable, read_fixation_table
 from sketchgaze.errors import InputError
 
 MIN_SIGMA_PX = 0.25
@@ -128,12 +127,6 @@ class Viewings:
 
     def untimed(self) -> "Viewings":
         return replace(self, paths=replace(self.paths, duration=np.ones(len(self.sigma))), timed=False)
-
-
-def included_fixations(fixations: pd.DataFrame) -> pd.DataFrame:
-    """Those of `fixations` that count. A `countable` table is counted again, as it may have been edited or joined."""
-    was_read = {"viewing", *COLUMNS} <= set(fixations.columns)
-    return countable(fixations if was_read else read_fixation_table(fixations))
 
 
 def gaze_of(fixations: pd.DataFrame, sigma_deg: float = 1.0) -> Viewings:

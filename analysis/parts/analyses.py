@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.findings import POOLED, Findings, for_each_regime
-from sketchgaze.analysis.maps.viewings import included_fixations
 from sketchgaze.analysis.parts.aoi import (
     aoi_by_category,
     aoi_by_viewing,

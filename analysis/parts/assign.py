@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from sketchgaze.analysis.maps.viewings import included_fixations
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.files import sha256
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import Contours, Part, read_contours

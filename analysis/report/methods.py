@@ -78,7 +78,7 @@ def _of_those(answered: int, count: int) -> str:
 def _intake(results: Results, analysed: set[str]) -> list[dict[str, object]]:
     """One set of answers for each person, however many sessions they sat."""
     answers: dict[str, dict[str, object]] = {}
-    for label, stored in results.sources.stored.items():
+    for label, stored in results.sources.session_refs.items():
         person = results.sources.people[label]
         if person in analysed and stored.study and (path := stored.study.intake_path(stored.path.stem)).exists():
             answers[person] = _read_intake(path) | answers.get(person, {})

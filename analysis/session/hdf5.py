@@ -1,11 +1,13 @@
 """The session file: HDF5 with a group for each table and a 1-D dataset for each column.
 
-HDF5 checks neither its texts nor its index of chunks, so the root and each group carry a `crc32` of their own.
+HDF5's `fletcher32` guards each chunk of numbers. In the 1.8 format it guards neither texts nor the index of chunks,
+whose damage gives zeros in silence, so the root and each group also carry a `crc32`.
 """
 
 import dataclasses
 import re
 import struct
+import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,9 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
-from isal import isal_zlib
 
 from sketchgaze import __version__
-from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.analysis.session.model import COLUMNS, SACCADE_COURSE, Session, table
 from sketchgaze.analysis.session.phases import phases_of
 from sketchgaze.errors import InputError
 from sketchgaze.files import new_file
@@ -34,6 +35,7 @@ _FIELDS = {
 }
 _GEOMETRY = ("screen_width_px", "screen_height_px", "screen_width_mm", "screen_height_mm", "distance_mm")
 _CHUNK_ROWS = 65_536
+_FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
 _HEAP_ENTRY = struct.Struct("<H6xQ")  # Index and length. A heap's own header has its length in the same place.
 
 
@@ -61,7 +63,7 @@ def write_session(session: Session, path: Path, *, overwrite: bool = False) -> N
                 if values.dtype.kind == "O":
                     group.create_dataset(column, data=values, dtype=h5py.string_dtype())
                 elif len(values):
-                    _write_numbers(group, column, values)
+                    group.create_dataset(column, data=values, chunks=(min(len(values), _CHUNK_ROWS),), **_FILTERS)
                 else:
                     group.create_dataset(column, data=values)
 
@@ -76,35 +78,34 @@ def _storable(values: pd.Series) -> np.ndarray:
 def _checksum(columns: Mapping[str, np.ndarray]) -> int:
     checksum = 0
     for values in columns.values():
-        checksum = isal_zlib.crc32("\0".join(values).encode() if values.dtype.kind == "O" else values.data, checksum)
+        checksum = zlib.crc32("\0".join(values).encode() if values.dtype.kind == "O" else values.data, checksum)
     return checksum
 
 
 def _text_checksum(attributes: Mapping[str, Any]) -> int:
     texts = (value for value in attributes.values() if isinstance(value, str))
-    return isal_zlib.crc32("\0".join(texts).encode(errors="replace"))
-
-
-def _write_numbers(group: h5py.Group, name: str, values: np.ndarray) -> None:
-    """HDF5's own shuffle and deflate filters, applied by ISA-L, which is several times faster than HDF5's zlib."""
-    rows = min(len(values), _CHUNK_ROWS)
-    dataset = group.create_dataset(name, values.shape, values.dtype, chunks=(rows,), shuffle=True, compression=1)
-    for start in range(0, len(values), rows):
-        shuffled = np.resize(values[start : start + rows], rows).view(np.uint8).reshape(rows, -1).T
-        dataset.id.write_direct_chunk((start,), isal_zlib.compress(shuffled.tobytes(), 1))
+    return zlib.crc32("\0".join(texts).encode(errors="replace"))
 
 
 def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> Session:
-    """Read a session file. Tables that are not named in `tables` stay empty, which saves reading the samples."""
+    """Read a session file. One that is damaged is refused.
+
+    Args:
+        path: The file.
+        tables: The tables to read. The others stay empty, which saves reading the samples.
+
+    Returns:
+        The session. Its times are ms on one clock, and its positions are pixels from the screen's top-left corner.
+    """
     if not Path(path).is_file():
         raise InputError(f"{path}: there is no such file.")
     try:
         with h5py.File(path, "r") as file:
-            _check_heaps(Path(path), file.get("samples/time_ms"))
-            details = {name: np.asarray(value).item() for name, value in file.attrs.items()}
+            rewritten = _check_heaps(Path(path), file.get("samples/time_ms"))
+            details = {name: _attribute(value) for name, value in file.attrs.items()}
             _check_version(path, details.pop("format_version", None))
-            # An attribute that someone has set since, as to rename a participant, comes after the checksum.
-            edited = list(details)[-1:] != ["crc32"]
+            # A lab may set attributes, as to rename a participant. One that it sets anew comes after the checksum.
+            edited = rewritten or list(details)[-1:] != ["crc32"]
             if details.pop("crc32", None) != _text_checksum(details) and not edited:
                 raise ValueError("its attributes do not match their checksum")
             fields = {name: kind(details.pop(name)) for name, kind in _FIELDS.items()}
@@ -121,18 +122,33 @@ def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> 
     return dataclasses.replace(session, phases=phases_of(session)) if "phases" in tables else session
 
 
-def _check_heaps(path: Path, samples: h5py.Dataset | None) -> None:
-    """HDF5 keeps texts in heaps, and loops for ever if a damaged length in one leads it to an entry of no length."""
+def _attribute(value: Any) -> Any:
+    """As plain values, also where another program wrote one as an array or as a string of fixed length."""
+    values = [one.decode(errors="replace") if isinstance(one, bytes) else one for one in np.ravel(value).tolist()]
+    return values[0] if len(values) == 1 else values
+
+
+def _check_heaps(path: Path, samples: h5py.Dataset | None) -> bool:
+    """Refuse a damaged heap of texts, and say whether a text was rewritten in place, as by `attrs.modify`.
+
+    HDF5 cannot be left to find this damage: it loops for ever on an entry of no length. Texts of fixed length need no
+    heap, but h5py reads such an attribute as bytes, and cuts a longer value that is written to it.
+    """
+    rewritten = False
     size = path.stat().st_size
     with path.open("rb") as stream:
         data = stream.read(min(size, samples.id.get_chunk_info(0).byte_offset) if samples and samples.chunks else size)
     for heap in re.finditer(b"GCOL\x01\0\0\0.{8}", data, re.DOTALL):
         at, end = heap.end(), min(len(data), heap.start() + _HEAP_ENTRY.unpack(heap[0])[1])
+        previous = 0
         while at + _HEAP_ENTRY.size <= end:
             index, length = _HEAP_ENTRY.unpack_from(data, at)
             if not index and not length:
                 raise ValueError("its texts cannot be read")
             at += _HEAP_ENTRY.size + (length + 7) // 8 * 8 if index else length
+            rewritten |= index > previous + 1  # The old text's number is left unused.
+            previous = index
+    return rewritten
 
 
 def _check_version(path: Path | str, version: Any) -> None:
@@ -143,19 +159,16 @@ def _check_version(path: Path | str, version: Any) -> None:
 
 
 def _read_table(name: str, group: h5py.Group) -> pd.DataFrame:
-    if missing := [column for column in COLUMNS[name] if column not in group]:
+    # Older files have only the amplitude of a saccade.
+    if missing := [column for column in COLUMNS[name] if column not in group and column not in SACCADE_COURSE]:
         raise KeyError(f"/{name} has no {missing[0]}")
     columns = {column: _read_column(group, column) for column in group}
     if "crc32" in group.attrs and group.attrs["crc32"] != _checksum(columns):
         raise ValueError(f"/{name} does not match its `crc32`; if it was edited on purpose, delete that attribute")
     typed = {c: pd.array(values, dtype="str") if values.dtype.kind == "O" else values for c, values in columns.items()}
-    return pd.DataFrame(typed, copy=False)
+    return pd.DataFrame(typed, copy=False) if typed.keys() >= COLUMNS[name].keys() else table(name, typed)
 
 
 def _read_column(group: h5py.Group, name: str) -> np.ndarray:
-    """Through h5py's low level, which takes half the time on small tables."""
-    dataset = h5py.h5d.open(group.id, name.encode())
-    values = np.empty(dataset.shape, dataset.dtype)
-    if values.size:
-        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
-    return np.array([text.decode() for text in values], object) if values.dtype.kind == "O" else values
+    dataset = group[name]
+    return dataset.asstr("utf-8")[()] if h5py.check_string_dtype(dataset.dtype) else dataset[()]

@@ -12,6 +12,8 @@ from sketchgaze.stimuli.geometry import Screen
 
 Detail = str | int | float | bool
 
+SACCADE_COURSE = ("start_x_px", "start_y_px", "end_x_px", "end_y_px", "direction_deg", "peak_speed_deg_s")
+
 # The columns that each table always has. A table may have more, such as `other_x_px` in a binocular import.
 COLUMNS: dict[str, dict[str, type]] = {
     "samples": {"time_ms": float, "x_px": float, "y_px": float, "pupil": float, "tracker_time_ms": float},
@@ -54,7 +56,14 @@ COLUMNS: dict[str, dict[str, type]] = {
         "x_px": float,
         "y_px": float,
     },
-    "saccades": {"trial": int, "onset_ms": float, "offset_ms": float, "duration_ms": float, "amplitude_deg": float},
+    "saccades": {
+        "trial": int,
+        "onset_ms": float,
+        "offset_ms": float,
+        "duration_ms": float,
+        "amplitude_deg": float,
+        **dict.fromkeys(SACCADE_COURSE, float),
+    },
     "blinks": {"trial": int, "onset_ms": float, "offset_ms": float, "duration_ms": float},
     # A row for each target of each attempt, or one row with no target where the targets are unknown.
     "calibrations": {
@@ -103,6 +112,17 @@ def _typed(values: pd.Series | None, kind: type, rows: int) -> Any:
     if kind is not str and values.dtype == kind:
         return values
     return (values if kind is float else values.fillna(_BLANK[kind])).astype(kind)
+
+
+def trial_variables(trials: pd.DataFrame) -> list[str]:
+    """The columns of `trials` that the design or the participant's responses added. For `regime`, see below."""
+    return [name for name in trials.columns if name not in (*COLUMNS["trials"], "exposed", "regime")]
+
+
+def trial_regimes(session: "Session") -> list[str]:
+    """The regime of each row of `trials`: its own if it names one, and else the session's."""
+    own = session.trials["regime"].fillna("").tolist() if "regime" in session.trials else [""] * len(session.trials)
+    return [str(regime) or session.regime for regime in own]
 
 
 _blank_table = functools.cache(table)

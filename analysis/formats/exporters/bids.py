@@ -30,43 +30,41 @@ reason wherever a trial is left out of analyses. Positions are pixels from the t
 _PILOT = "\nPILOT DATA: this gaze came from a mouse, a simulation or a replay. It is no evidence about people.\n"
 
 
-def write_bids(sources: Dataset, folder: Path, eye: str | None) -> None:
-    if not sources.stored or (sources.fixations["session"] == "").any():
-        raise InputError(
-            "BIDS holds samples, and a fixation table has none. Name studies or session files, or use --to csv."
-        )
+def write_bids(dataset: Dataset, folder: Path, eye: str | None) -> None:
+    if not dataset.session_refs or len(dataset.placements) < len(dataset.viewings):
+        raise InputError('BIDS holds samples, and a fixation table has none. Name sessions, or use `to="csv"`.')
     if eye is not None:
-        check_choice("--eye", eye, _EYES)
-    eyes = {label: _recorded_eye(stored.session, stored.path, eye) for label, stored in sources.stored.items()}
-    subjects = bids_labels(sources.people.values())
-    prefixes = _prefixes(sources, subjects)
-    images = _copy_stimuli(sources, folder / "stimuli")
+        check_choice("`eye=`", eye, _EYES)
+    eyes = {label: _recorded_eye(ref.session, ref.path, eye) for label, ref in dataset.session_refs.items()}
+    subjects = bids_labels(dataset.people.values())
+    prefixes = _prefixes(dataset, subjects)
+    images = _copy_stimuli(dataset, folder / "stimuli")
 
     def write(label: str) -> bool:
-        session = shareable(sources, label)
+        session = shareable(dataset, label)
         if len(session.samples) < 2:
             notice(f"{label} has no samples, and is left out.")
             return False
         _write_run(session, eyes[label], images, folder / prefixes[label])
         return True
 
-    written = in_threads(write, list(sources.stored), "Writing sessions")
+    written = in_threads(write, list(dataset.session_refs), "Writing sessions")
     people = list(
-        dict.fromkeys(sources.people[label] for label, was in zip(sources.stored, written, strict=True) if was)
+        dict.fromkeys(dataset.people[label] for label, was in zip(dataset.session_refs, written, strict=True) if was)
     )
     if not people:
-        raise InputError("No session has samples, which BIDS needs. Use --to csv for fixations alone.")
+        raise InputError('No session has samples, which BIDS needs. Use `to="csv"` for fixations alone.')
     participants = {"participant_id": [f"sub-{subjects[one]}" for one in people], "original_id": people}
-    _write_tsv(pd.DataFrame(participants).assign(pilot=sources.pilot), folder / "participants.tsv")
+    _write_tsv(pd.DataFrame(participants).assign(pilot=dataset.pilot), folder / "participants.tsv")
     _write_json(sidecars.PARTICIPANT_COLUMNS, folder / "participants.json")
     description = {
-        "Name": "Eye tracking during image viewing" + " (pilot data, not from people)" * sources.pilot,
+        "Name": "Eye tracking during image viewing" + " (pilot data, not from people)" * dataset.pilot,
         "BIDSVersion": sidecars.BIDS_VERSION,
         "DatasetType": "raw",
         "GeneratedBy": [{"Name": "sketchgaze", "Version": __version__}],
     }
     _write_json(description, folder / "dataset_description.json")
-    (folder / "README").write_bytes(_README.format(version=__version__, pilot=_PILOT * sources.pilot).encode())
+    (folder / "README").write_bytes(_README.format(version=__version__, pilot=_PILOT * dataset.pilot).encode())
 
 
 def _recorded_eye(session: Session, path: Path, given: str | None) -> str:
@@ -75,15 +73,15 @@ def _recorded_eye(session: Session, path: Path, given: str | None) -> str:
     if session.eye == "both" or (session.pilot and not given):
         return "cyclopean"
     if not given:
-        raise InputError(f"{path} does not say which eye it holds, and BIDS must. Give --eye {'|'.join(_EYES)}.")
+        raise InputError(f"{path} does not say which eye it holds, and BIDS must. Give `eye=` {'|'.join(_EYES)}.")
     return given
 
 
-def _prefixes(sources: Dataset, subjects: dict[str, str]) -> dict[str, str]:
-    tasks = bids_labels(session.regime or "viewing" for session in sources.sessions.values())
+def _prefixes(dataset: Dataset, subjects: dict[str, str]) -> dict[str, str]:
+    tasks = bids_labels(session.regime or "viewing" for session in dataset.sessions.values())
     pairs = {
-        label: (subjects[sources.people[label]], tasks[session.regime or "viewing"])
-        for label, session in sources.sessions.items()
+        label: (subjects[dataset.people[label]], tasks[session.regime or "viewing"])
+        for label, session in dataset.sessions.items()
     }
     runs, so_far, prefixes = Counter(pairs.values()), Counter[tuple[str, str]](), {}
     for label, (subject, task) in pairs.items():
@@ -93,9 +91,9 @@ def _prefixes(sources: Dataset, subjects: dict[str, str]) -> dict[str, str]:
     return prefixes
 
 
-def _copy_stimuli(sources: Dataset, folder: Path) -> dict[str, str]:
+def _copy_stimuli(dataset: Dataset, folder: Path) -> dict[str, str]:
     """The path below `folder` of each stimulus's image. Practice sketches are no part of the data."""
-    catalogue: dict[str, Stimulus] = sources.catalogue
+    catalogue: dict[str, Stimulus] = dataset.catalogue
     paths = stimulus_paths({name: stimulus.category for name, stimulus in catalogue.items()})
     images = {name: paths[name] + stimulus.path.suffix.lower() for name, stimulus in catalogue.items()}
     for name, image in images.items():
@@ -123,7 +121,7 @@ def _write_run(session: Session, eye: str, images: dict[str, str], prefix: Path)
         _write_json(sidecar, path(f"recording-eye{number}_physio.json"))
     if len(detected := _detected_events(session)):
         _write_tsv(detected, path("recording-eye1_physioevents.tsv.gz"))
-        _write_json(sidecars.physioevents_sidecar(session, list(detected)), path("recording-eye1_physioevents.json"))
+        _write_json(sidecars.physioevents_sidecar(session), path("recording-eye1_physioevents.json"))
     _write_tsv(_screens(session, images), path("events.tsv"))
     _write_json(sidecars.events_sidecar(session), path("events.json"))
 
@@ -132,14 +130,13 @@ def _detected_events(session: Session) -> pd.DataFrame:
     kinds = {"fixation": session.fixations, "saccade": session.saccades, "blink": session.blinks}
     events = pd.concat([frame.assign(trial_type=kind) for kind, frame in kinds.items()])
     events = events.assign(onset=events["onset_ms"], duration=events["duration_ms"] / 1000)
-    return events.sort_values("onset", kind="stable")[
-        ["onset", "duration", "trial_type", "x_px", "y_px", "amplitude_deg"]
-    ]
+    return events.sort_values("onset", kind="stable")[list(sidecars.PHYSIOEVENT_COLUMNS)]
 
 
 def _screens(session: Session, images: dict[str, str]) -> pd.DataFrame:
     """A row for each screen of each trial. A screen lasts until the next one that was shown."""
-    trials = session.trials
+    variables = sidecars.variable_names(session)
+    trials = session.trials.rename(columns=variables)
     flips_ms = trials[[*_SCREENS.values(), "end_ms"]]
     ends_ms = flips_ms.shift(-1, axis=1).bfill(axis=1)
     files = trials["stimulus"].map(images).mask(trials["practice"])
@@ -159,7 +156,7 @@ def _screens(session: Session, images: dict[str, str]) -> pd.DataFrame:
     return screens.assign(
         onset=np.round((screens["onset_ms"] - session.samples["time_ms"].iloc[0]) / 1000, 9),
         duration=np.round((screens["offset_ms"] - screens["onset_ms"]) / 1000, 9),
-    )[sidecars.EVENT_COLUMNS]
+    )[[*sidecars.EVENT_COLUMNS, *variables.values()]]
 
 
 def _write_tsv(frame: pd.DataFrame, path: Path) -> None:

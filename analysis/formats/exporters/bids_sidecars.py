@@ -3,13 +3,11 @@
 import json
 from typing import Any
 
-from sketchgaze.analysis.session.model import Session
+from sketchgaze.analysis.session.model import Session, trial_variables
+from sketchgaze.protocols.trackers import describe_tracker
 
 Json = dict[str, Any]
 BIDS_VERSION = "1.11.1"
-_MANUFACTURERS = {"eyelink": "SR Research", "iviewx": "SensoMotoric Instruments", "smi": "SensoMotoric Instruments",
-                  "tobii": "Tobii", "gazepoint": "Gazepoint"}  # fmt: skip
-_PUPIL_WHEN_RECORDED_HERE = {"eyelink": "area", "iviewx": "diameter"}
 
 
 def _column(description: str, units: str | None = None) -> Json:
@@ -41,11 +39,34 @@ _EVENT_COLUMNS = {
     "width_px": _column("The stimulus's width as shown", "pixel"),
     "height_px": _column("The stimulus's height as shown", "pixel"),
     "status": _column("How the trial ended") | {"Levels": {"done": "It ran to its end", "interrupted": "It did not"}},
+    "regime": _column("The trial's regime"),
     "repeat": _column("True if the participant had already seen the stimulus"),
     "practice": _column("True for a practice trial"),
     "excluded": _column("Why the trial is left out of analyses"),
 }
 EVENT_COLUMNS = ["onset", "duration", "trial_type", "stim_file", *list(_EVENT_COLUMNS)[1:]]
+PHYSIOEVENT_COLUMNS = {
+    "onset": _column("The timestamp of the event's first sample", "ms"),
+    "duration": _column("The event's duration", "s"),
+    "trial_type": _column("The kind of event: fixation, saccade or blink"),
+    "x_px": _column("The fixation's position, from the left of the screen", "pixel"),
+    "y_px": _column("The fixation's position, from the top of the screen", "pixel"),
+    "amplitude_deg": _column("The saccade's amplitude", "deg"),
+    "start_x_px": _column("The fixation before the saccade, from the left of the screen", "pixel"),
+    "start_y_px": _column("The fixation before the saccade, from the top of the screen", "pixel"),
+    "end_x_px": _column("The fixation after the saccade, from the left of the screen", "pixel"),
+    "end_y_px": _column("The fixation after the saccade, from the top of the screen", "pixel"),
+    "direction_deg": _column("The saccade's direction: 0 is rightwards, and 90 upwards", "deg"),
+    "peak_speed_deg_s": _column("The saccade's peak speed", "deg/s"),
+}
+# BIDS gives these a meaning and a type of its own, in the events or in their sidecar.
+_RESERVED = {*EVENT_COLUMNS, "response_time", "HED", "channel", "TaskName", "StimulusPresentation"}
+
+
+def variable_names(session: Session) -> dict[str, str]:
+    """The column of the events for each variable of a `shareable` session."""
+    variables = [name for name in trial_variables(session.trials) if name != "excluded"]
+    return {name: f"trial_{name}" if name in _RESERVED else name for name in variables}
 
 
 def events_sidecar(session: Session) -> Json:
@@ -61,17 +82,24 @@ def events_sidecar(session: Session) -> Json:
     if details.get("display") == "window":
         presentation |= {"SoftwareName": "sketchgaze", "SoftwareVersion": details.get("software_version")}
         presentation |= {"ScreenRefreshRate": details.get("refresh_hz")}
-    return {"TaskName": session.regime or "viewing", "StimulusPresentation": _known(presentation), **_EVENT_COLUMNS}
+    return {
+        "TaskName": session.regime or "viewing",
+        "StimulusPresentation": _known(presentation),
+        **_EVENT_COLUMNS,
+        **{column: _column(f"The trial's variable {name}") for name, column in variable_names(session).items()},
+    }
 
 
 def physio_sidecar(session: Session, eye: str, columns: list[str], calibrated: bool) -> Json:
     """`calibrated` says that the session's calibrations are this eye's."""
-    measure = _PUPIL_WHEN_RECORDED_HERE.get(session.tracker) if "display" in session.details else None
+    tracker = describe_tracker(session.tracker, session.details)
     described = {
         "timestamp": _column("The time of the sample on the session's clock. Recording pauses between blocks", "ms"),
         "x_coordinate": _column("Gaze, unfiltered, from the left of the screen", "pixel"),
         "y_coordinate": _column("Gaze, unfiltered, from the top of the screen", "pixel"),
-        "pupil_size": _column(f"Pupil {measure or 'size'} as the tracker reported it", measure and "arbitrary")
+        "pupil_size": _column(
+            f"Pupil {tracker.pupil or 'size'} as the tracker reported it", tracker.pupil and "arbitrary"
+        )
         | {"Format": "number"},
         "recording_block": _column("The number of the unbroken stretch of recording that holds the sample"),
         "tracker_timestamp": _column("The time of the sample on the tracker's own clock", "ms"),
@@ -85,7 +113,7 @@ def physio_sidecar(session: Session, eye: str, columns: list[str], calibrated: b
             "Columns": columns,
             "RecordedEye": eye,
             "SampleCoordinateSystem": "gaze-on-screen",
-            "Manufacturer": None if session.pilot else _MANUFACTURERS.get(session.tracker),
+            "Manufacturer": None if session.pilot else tracker.manufacturer,
             "Pilot": session.pilot or None,
             **(_calibration(session) if calibrated else {}),
             **{name: described[name] for name in columns},
@@ -106,19 +134,14 @@ def _calibration(session: Session) -> Json:
     }
 
 
-def physioevents_sidecar(session: Session, columns: list[str]) -> Json:
+def physioevents_sidecar(session: Session) -> Json:
     return {
         "TaskName": session.regime or "viewing",
-        "Columns": columns,
+        "Columns": list(PHYSIOEVENT_COLUMNS),
         "Description": "Events that the velocity-threshold detector of sketchgaze found in the samples",
         "OnsetSource": "timestamp",
         "DetectorSettings": json.loads(str(session.details.get("detector", "{}"))),
-        "onset": _column("The timestamp of the event's first sample", "ms"),
-        "duration": _column("The event's duration", "s"),
-        "trial_type": _column("The kind of event: fixation, saccade or blink"),
-        "x_px": _column("The fixation's position, from the left of the screen", "pixel"),
-        "y_px": _column("The fixation's position, from the top of the screen", "pixel"),
-        "amplitude_deg": _column("The saccade's amplitude", "deg"),
+        **PHYSIOEVENT_COLUMNS,
     }
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.file_names import file_names
 from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.dataset.viewings import with_empty_viewings
 from sketchgaze.analysis.formats.exporters.shareable import in_threads, shareable
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.tables import write_table
@@ -14,20 +15,23 @@ from sketchgaze.tables import write_table
 _EVENTS = {"trials": "trials", "fixations": "screen_fixations", "saccades": "saccades", "blinks": "blinks"}
 
 
-def write_csv_files(sources: Dataset, folder: Path) -> None:
-    write_table(sources.fixations, folder / "fixations.csv")
-    write_table(sources.exclusions, folder / "exclusions.csv")
-    names = file_names(sources.stored)
+def write_csv_files(dataset: Dataset, folder: Path) -> None:
+    write_table(with_empty_viewings(dataset.fixations, dataset.viewings), folder / "fixations.csv")
+    write_table(dataset.exclusions, folder / "exclusions.csv")
+    names = file_names(dataset.session_refs)
 
     def write_samples(label: str) -> dict[str, pd.DataFrame]:
-        session, path = shareable(sources, label), f"samples/{names[label]}.csv"
+        session, path = shareable(dataset, label), f"samples/{names[label]}.csv"
         write_table(_sample_table(session), folder / path)
-        who = {"participant": sources.people[label], "session": label, "regime": session.regime, "pilot": session.pilot}
+        who = {"participant": dataset.people[label], "session": label, "regime": session.regime, "pilot": session.pilot}
+        regimes = dict(zip(session.trials["trial"], session.trials["regime"], strict=True))
         tables = {name: getattr(session, table) for table, name in _EVENTS.items()}
+        for name, frame in tables.items():
+            tables[name] = frame.assign(regime=[regimes.get(trial, session.regime) for trial in frame["trial"]])
         tables["sessions"] = pd.DataFrame([_apparatus(session) | {"samples_file": path}])
-        return {name: frame.assign(**who)[[*who, *frame.columns]] for name, frame in tables.items()}
+        return {name: pd.DataFrame(who | dict(frame.items())) for name, frame in tables.items()}
 
-    if parts := in_threads(write_samples, list(sources.stored), "Writing samples"):
+    if parts := in_threads(write_samples, list(dataset.session_refs), "Writing samples"):
         for name in parts[0]:
             write_table(pd.concat([part[name] for part in parts]), folder / f"{name}.csv")
 

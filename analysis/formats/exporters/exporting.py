@@ -1,11 +1,11 @@
-"""`export`: any SOURCE as CSV files, a BIDS data set or saliency maps."""
+"""Any source as CSV files, a BIDS data set or saliency maps."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from sketchgaze.analysis.dataset.cohorts import Source
-from sketchgaze.analysis.dataset.load import load_sources
-from sketchgaze.analysis.dataset.people import SamePerson
+from sketchgaze.analysis.dataset.load import SourceOptions, load_sources
 from sketchgaze.analysis.formats.exporters.bids import write_bids
 from sketchgaze.analysis.formats.exporters.csv_files import write_csv_files
 from sketchgaze.errors import InputError, check_choice
@@ -19,41 +19,38 @@ def export(
     to: str,
     out: Path | str,
     *,
-    px_per_degree: float | None = None,
-    stimuli: Path | str | None = None,
     sigma_deg: float = 1.0,
     eye: str | None = None,
-    keep_first_fixation: bool = False,
-    keep_repeats: bool = False,
-    same_person: SamePerson | None = None,
+    **options: Unpack[SourceOptions],
 ) -> Path:
-    """Write `sources` to the folder `out`, in place of any earlier result there, and return the folder.
+    """Write sources out for other programs.
 
-    `sigma_deg` is for maps. `eye` is for BIDS, which must name the eye also where a session does not.
+    Args:
+        sources: Study folders, session files, folders of these, and fixation tables.
+        to: "csv", "bids" or "maps".
+        out: The folder to write. An earlier export there is replaced.
+        sigma_deg: For maps, the SD of the Gaussian in degrees.
+        eye: For BIDS, which must name the eye also where a session does not: "left", "right" or "cyclopean".
+        **options: See `SourceOptions`.
+
+    Returns:
+        The folder.
     """
-    check_choice("--to", to, FORMATS)
-    loaded = load_sources(
-        sources,
-        px_per_degree=px_per_degree,
-        stimuli=stimuli,
-        keep_first_fixation=keep_first_fixation,
-        keep_repeats=keep_repeats,
-        same_person=same_person,
-        need_trials=to == "maps",
-    )
+    check_choice("`to=`", to, FORMATS)
+    dataset = load_sources(sources, need_trials=to == "maps", **options)
     out = Path(out)
-    for path in loaded.files:
+    for path in dataset.files:
         if path.name == "fixations.csv" and path.resolve().is_relative_to(out.resolve()):
             raise InputError(
                 f"{out} holds the source {path.name}, which the export would replace. Choose another folder."
             )
     with output_folder(out, f"export-{to}") as folder:
         if to == "csv":
-            write_csv_files(loaded, folder)
+            write_csv_files(dataset, folder)
         elif to == "bids":
-            write_bids(loaded, folder, eye)
+            write_bids(dataset, folder, eye)
         else:
             from sketchgaze.analysis.formats.exporters.saliency import write_saliency_maps
 
-            write_saliency_maps(loaded, folder, sigma_deg)
+            write_saliency_maps(dataset, folder, sigma_deg)
     return out

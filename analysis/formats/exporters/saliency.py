@@ -10,7 +10,7 @@ from scipy.io import savemat
 from threadpoolctl import threadpool_limits
 
 from sketchgaze.analysis.dataset.file_names import file_names, stimulus_paths
-from sketchgaze.analysis.dataset.fixation_table import COLUMNS, countable
+from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset
 from sketchgaze.analysis.formats.exporters.shareable import in_threads
 from sketchgaze.analysis.maps.density import fixation_map
@@ -23,14 +23,14 @@ MAX_MAP_PIXELS = 40_000_000  # An 8K screen has 33 million.
 _MAT_HEADER = b"MATLAB 5.0 MAT-file".ljust(116)
 
 
-def write_saliency_maps(sources: Dataset, folder: Path, sigma_deg: float) -> None:
+def write_saliency_maps(dataset: Dataset, folder: Path, sigma_deg: float) -> None:
     """Several regimes get a folder each."""
-    fixations = countable(sources.fixations)
+    fixations = countable(dataset.fixations)
     if fixations.empty:
-        raise InputError("No fixation counts, so there is no map. `export --to csv` lists the reasons.")
+        raise InputError("No fixation counts, so there is no map. `sketchgaze export --to csv` lists the reasons.")
     regimes = file_names(sorted(fixations["regime"].unique()))
     for regime, rows in fixations.groupby("regime"):
-        _write_set(rows, sources.catalogue, folder / regimes[regime] if len(regimes) > 1 else folder, sigma_deg)
+        _write_set(rows, dataset.catalogue, folder / regimes[regime] if len(regimes) > 1 else folder, sigma_deg)
 
 
 def _write_set(fixations: pd.DataFrame, catalogue: dict[str, Stimulus], folder: Path, sigma_deg: float) -> None:
@@ -66,7 +66,7 @@ def _write_set(fixations: pd.DataFrame, catalogue: dict[str, Stimulus], folder: 
     with threadpool_limits(1):
         in_threads(write, list(index.index), "Writing maps")
     write_table(index.assign(sigma_deg=sigma_deg, path=index.index.map(paths)).reset_index(), folder / "maps.csv")
-    write_table(fixations[list(COLUMNS)], folder / "fixations.csv")
+    write_table(fixations.drop(columns="viewing"), folder / "fixations.csv")
 
 
 def _eight_bit(density: np.ndarray) -> np.ndarray:

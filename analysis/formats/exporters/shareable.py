@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.trial_verdicts import INTERRUPTED
-from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.analysis.dataset.sessions import INTERRUPTED, variable_columns
+from sketchgaze.analysis.events.annotate import saccades_with_course
+from sketchgaze.analysis.session.model import COLUMNS, Session, trial_regimes
 from sketchgaze.errors import notice
 from sketchgaze.progress import track
 
@@ -23,16 +24,17 @@ _CLOCK_COLUMNS = {"time_ms", "cue_onset_ms", "cross_onset_ms", "onset_ms", "offs
 _CALENDAR_MS = 6e11  # Nineteen years: no tracker has been on for so long, so its clock tells the date.
 
 
-def shareable(sources: Dataset, label: str) -> Session:
-    """The session with its samples, known columns only, no calendar time, `recording_block` and `excluded`."""
-    stored = sources.stored[label]
-    whole = stored.read(_TABLES)
+def shareable(dataset: Dataset, label: str) -> Session:
+    """The session with only known columns and variables, and no calendar time. It gains what exports add."""
+    ref = dataset.session_refs[label]
+    whole = ref.read(_TABLES)
+    whole = dataclasses.replace(whole, saccades=saccades_with_course(whole))
     tables = {
         name: (frame := getattr(whole, name))[[column for column in (*COLUMNS[name], *OTHER_EYE) if column in frame]]
         for name in _TABLES
     }
     # No event reaches across a restart of the recording, and a restart may leave no gap in the times.
-    starts_ms = np.sort(stored.session.recordings["start_ms"].to_numpy())
+    starts_ms = np.sort(ref.session.recordings["start_ms"].to_numpy())
     blocks = starts_ms.searchsorted(whole.samples["time_ms"].to_numpy(), "right")
     tables["samples"] = tables["samples"].assign(recording_block=blocks)
     origin_ms = _calendar_origin(
@@ -44,8 +46,10 @@ def shareable(sources: Dataset, label: str) -> Session:
         for name, frame in tables.items():
             tables[name] = frame.assign(**{column: frame[column] - origin_ms for column in _CLOCK_COLUMNS & set(frame)})
         tables["samples"]["tracker_time_ms"] -= tracker_origin_ms
-    tables["trials"] = tables["trials"].assign(excluded=_reasons(sources, label, tables["trials"]))
-    return dataclasses.replace(stored.session, **tables)
+    tables["trials"] = tables["trials"].assign(
+        regime=trial_regimes(whole), **variable_columns(whole), excluded=_reasons(dataset, label, whole.trials)
+    )
+    return dataclasses.replace(ref.session, **tables)
 
 
 def _calendar_origin(*times_ms: pd.Series) -> float:
@@ -53,11 +57,10 @@ def _calendar_origin(*times_ms: pd.Series) -> float:
     return float(np.floor(first_ms / 1000) * 1000) if first_ms > _CALENDAR_MS else 0.0
 
 
-def _reasons(sources: Dataset, label: str, trials: pd.DataFrame) -> pd.Series:
-    listed = sources.exclusions
-    listed = listed[(listed["participant"] == label) & (listed["reason"] != INTERRUPTED)]
-    by_trial = dict(zip(listed["trial"], listed["reason"], strict=True))
-    reasons = trials["trial"].map(lambda trial: by_trial.get(0) or by_trial.get(trial, "")).astype(str)
+def _reasons(dataset: Dataset, label: str, trials: pd.DataFrame) -> pd.Series:
+    reasons = pd.Series("", trials.index)
+    if verdicts := dataset.verdicts.get(label):
+        reasons[:] = verdicts.participant_reason or [verdicts.reasons.get(row, "") for row in range(len(trials))]
     return reasons.mask(trials["status"] != "done", INTERRUPTED).mask(trials["practice"], "practice")
 
 

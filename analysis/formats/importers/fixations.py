@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.fixation_table import AT_ONSET, read_fixation_table
-from sketchgaze.analysis.dataset.trial_verdicts import INTERRUPTED, REPEAT, UNNAMED
+from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
+from sketchgaze.analysis.dataset.sessions import INTERRUPTED, REPEAT, UNNAMED
+from sketchgaze.analysis.dataset.viewings import AT_ONSET
 from sketchgaze.analysis.events.annotate import with_trials
 from sketchgaze.analysis.formats.importers.importing import participant_of
 from sketchgaze.analysis.formats.importers.lines import first_bytes, first_lines

@@ -36,7 +36,7 @@ def viewer_html(
     everything = viewings_of(sources, fixations)
     viewings, data = _fitted(everything, room * _FIXATIONS_SHARE)
     ids = viewings.stimuli
-    room -= len(json.dumps(data)) + 2 * len(ids) + len(viewings.table) + _SESSION_BYTES * len(sources.stored)
+    room -= len(json.dumps(data)) + 2 * len(ids) + len(viewings.table) + _SESSION_BYTES * len(sources.session_refs)
 
     found = {name: sources.catalogue[name] for name in ids if name in sources.catalogue}
     unread = []

@@ -49,11 +49,11 @@ def trace_lines(sources: Dataset, viewings: pd.DataFrame, budget_bytes: float) -
     lines, scales = pd.Series("", viewings.index, object), {}
     recorded = viewings[viewings["session"] != ""].sort_values("onset_ms")
     left_ms = (recorded["offset_ms"] - recorded["onset_ms"]).sum()
-    for label, own in track(recorded.groupby("session"), "Packing gaze for the viewer", len(sources.stored)):
+    for label, own in track(recorded.groupby("session"), "Packing gaze for the viewer", len(sources.session_refs)):
         shown_ms = (own["offset_ms"] - own["onset_ms"]).sum()
         share_bytes = budget_bytes * shown_ms / max(left_ms, shown_ms)
         left_ms -= shown_ms
-        if found := _session_lines(sources.stored[label].session, sources.samples_of(label), own, share_bytes):
+        if found := _session_lines(sources.session_refs[label].session, sources.samples_of(label), own, share_bytes):
             lines[own.index], scales[label] = found
             budget_bytes -= sum(map(len, found[0]))
     return lines.tolist(), scales

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.fixation_checks import VIEWING
-from sketchgaze.analysis.dataset.fixation_columns import map_texts, to_label
+from sketchgaze.analysis.dataset.fixation_columns import COLUMNS
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.events.exclusions import judge
-from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.dataset.viewings import VIEWING
 from sketchgaze.analysis.report.viewer.packing import pack
 
-_SHOWING = [*VIEWING, "session", "trial"]  # A repeat of a stimulus is drawn as a scanpath of its own.
 _SIZE = ["stimulus_width_px", "stimulus_height_px"]
 _LONGEST_WAIT_MS = 10_000
 _NAMED = ("category", "stimulus", "participant", "regime", "session")
@@ -37,18 +34,16 @@ class Showings:
 
 def viewings_of(sources: Dataset, counted: pd.DataFrame) -> Showings:
     """`counted` is the `countable` table, which knows the parts."""
-    fixations = sources.fixations.sort_values("fixation_index", kind="stable")
+    fixations = sources.fixations[list(COLUMNS)].sort_values("fixation_index", kind="stable")
     rank = fixations[fixations["excluded"] == ""].groupby(VIEWING, sort=False).cumcount() + 1
     fixations = fixations.drop(columns="part").assign(fixation_index=rank.reindex(fixations.index, fill_value=0))
     fixations = fixations.merge(counted[[*VIEWING, "fixation_index", "part"]], how="left").fillna({"part": ""})
 
-    described = [fixations[[*_SHOWING, "category", *_SIZE, "px_per_degree"]]]
-    described += [_trials(sources)] if sources.stored else []
-    table = pd.concat(described).groupby(_SHOWING, as_index=False).first()
-    table = table.reindex(columns=table.columns.union(["onset_ms", "offset_ms"]))
+    table = sources.viewings[[*VIEWING, "trial", "category", *_SIZE, "px_per_degree"]]
+    table = table.merge(sources.placements, how="left", on=VIEWING).fillna({"session": ""})
     order = np.lexsort([table["trial"].to_numpy(), *(_places(table[name]) for name in reversed(_NAMED))])
     table = table.iloc[order].reset_index(drop=True)
-    fixations = fixations.merge(table[_SHOWING].reset_index(names="row"), on=_SHOWING)
+    fixations = fixations.drop(columns="session").merge(table[[*VIEWING, "session"]].reset_index(names="row"))
     return Showings(table, fixations.sort_values("row", kind="stable"))
 
 
@@ -86,25 +81,6 @@ def _since_onset_ms(fixations: pd.DataFrame) -> pd.Series:
     first_ms = fixations["onset_ms"].groupby(fixations["row"]).transform("min")
     elsewhere = (fixations["session"] == "") & ~first_ms.between(0, _LONGEST_WAIT_MS)
     return fixations["onset_ms"] - first_ms.where(elsewhere, 0)
-
-
-def _trials(sources: Dataset) -> pd.DataFrame:
-    """Also those in which no fixation was found: they are the ones to look at."""
-    trials = pd.concat(
-        session.trials.iloc[judge(session).rows].assign(
-            participant=sources.people[label],
-            session=label,
-            regime=session.regime or POOLED,
-            px_per_degree=session.screen.px_per_degree,
-        )
-        for label, session in sources.sessions.items()
-    )
-    trials = trials[trials["stimulus"] != ""].reset_index(drop=True)
-    return trials[["session", "trial", "onset_ms", "offset_ms", "left_px", "top_px", "px_per_degree"]].assign(
-        **{name: map_texts(trials[name], to_label) for name in (*VIEWING, "category")},
-        stimulus_width_px=trials["width_px"].round(),
-        stimulus_height_px=trials["height_px"].round(),
-    )
 
 
 def _places(names: pd.Series) -> np.ndarray:

@@ -5,8 +5,9 @@ from benchmarks.cohorts import cohort
 from sketchgaze.analysis.categories import evidence
 from sketchgaze.analysis.categories.features import starts_at_one_place
 from sketchgaze.analysis.categories.logit import fit_weights, softmax
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.analyses import category_findings
-from sketchgaze.analysis.maps.viewings import gaze_of, included_fixations
+from sketchgaze.analysis.maps.viewings import gaze_of
 from tests.analysis.maps.tables import pooled, real
 
 

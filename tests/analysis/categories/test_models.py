@@ -12,8 +12,9 @@ from benchmarks.cohorts import cohort
 from sketchgaze.analysis.categories.folds import SPLITS, Fold, held_out
 from sketchgaze.analysis.categories.predict import predict_category
 from sketchgaze.analysis.categories.prediction_tables import MODELS
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings
-from sketchgaze.analysis.maps.viewings import gaze_of, included_fixations
+from sketchgaze.analysis.maps.viewings import gaze_of
 from tests.analysis.maps.tables import generated, listed, pooled
 
 pytestmark = pytest.mark.parametrize("model", CATEGORY_MODELS)

@@ -6,7 +6,8 @@ from sketchgaze.analysis.categories.folds import held_out
 from sketchgaze.analysis.categories.paper_model import PaperModel
 from sketchgaze.analysis.categories.prediction_tables import cross_validate
 from sketchgaze.analysis.categories.rates import Rates
-from sketchgaze.analysis.maps.viewings import gaze_of, included_fixations
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
+from sketchgaze.analysis.maps.viewings import gaze_of
 from tests.analysis.maps.tables import listed
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sketchgaze.analysis.dataset.fixation_table import COLUMNS, OFF_STIMULUS, countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_columns import COLUMNS
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.dataset.viewings import OFF_STIMULUS
 from sketchgaze.errors import InputError
 from sketchgaze.tables import write_table
 
@@ -65,7 +67,7 @@ def test_without_an_index_the_order_is_that_of_onsets_or_else_of_rows():
 
 
 def test_the_scale_is_asked_for_and_the_flag_wins(caplog):
-    with pytest.raises(InputError, match="--px-per-degree"):
+    with pytest.raises(InputError, match="px_per_degree="):
         countable(read_fixation_table(frame()))
     assert (read_fixation_table(frame(px_per_degree=30), 24)["px_per_degree"] == 24).all()
     assert "states 30 px per degree; using 24" in caplog.text

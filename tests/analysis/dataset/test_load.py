@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sketchgaze.analysis.dataset.fixation_table import AT_ONSET, OFF_STIMULUS, countable, read_fixation_table
+from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
 from sketchgaze.analysis.dataset.load import load_sources
-from sketchgaze.analysis.dataset.trial_verdicts import REPEAT
+from sketchgaze.analysis.dataset.sessions import REPEAT
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, OFF_STIMULUS
 from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.session import hdf5 as session_file
 from sketchgaze.analysis.session.model import table
@@ -55,7 +56,8 @@ def test_fixations_are_cut_to_the_stimulus_in_time_and_space(tmp_path):
     ]
     assert got["px_per_degree"].iloc[0] == pytest.approx(35.65, abs=0.01)
     assert load_sources(path, keep_first_fixation=True).fixations["excluded"].iloc[0] == ""
-    pd.testing.assert_frame_equal(read_fixation_table(got), got.drop(columns=["session", "trial"]))
+    pd.testing.assert_frame_equal(read_fixation_table(got), got)
+    assert got["clipped"].tolist() == [False, False, False, True]
 
 
 @pytest.mark.parametrize(("start_ms", "reason"), [(0, ""), (203, AT_ONSET)])
@@ -95,7 +97,8 @@ def test_a_second_showing_is_a_repeat_even_if_the_file_does_not_say(tmp_path):
     path = saved(make_session(["cat/1", "dog/1", "cat/1"]), tmp_path / "s.h5")
     assert counted(load_sources(path), "trial") == [1, 2]
     kept = countable(load_sources(path, keep_repeats=True).fixations)
-    assert kept["fixation_index"].tolist() == [1, 2, 3, 4, 1, 2]
+    assert kept["fixation_index"].tolist() == [1, 2] * 3
+    assert kept[["viewing", "trial", "showing"]].to_numpy()[::2].tolist() == [[0, 1, 1], [1, 3, 2], [2, 2, 1]]
 
 
 def test_rules_and_replacement_leave_rows_in_the_table_with_their_reason(study):
@@ -236,11 +239,11 @@ def test_sources_must_agree_with_each_other(study):
 @pytest.mark.parametrize(
     ("edit", "remedy"),
     [
-        (lambda session: with_events(dataclasses.replace(session, trials=table("trials"))), "--onset-message"),
-        (with_trials(stimulus=""), "--trials"),
-        (with_trials(left_px=np.nan), "--stimulus-rect"),
-        (with_trials(offset_ms=np.nan), "--offset-message"),
-        (with_trials(category=""), "--stimuli"),
+        (lambda session: with_events(dataclasses.replace(session, trials=table("trials"))), "onset_message="),
+        (with_trials(stimulus=""), "trials="),
+        (with_trials(left_px=np.nan), "stimulus_rect="),
+        (with_trials(offset_ms=np.nan), "offset_message="),
+        (with_trials(category=""), "stimuli="),
     ],
 )
 def test_an_import_that_does_not_say_what_was_shown_gets_its_remedy(tmp_path, edit, remedy):

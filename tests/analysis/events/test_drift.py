@@ -3,6 +3,7 @@ import pytest
 
 from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.events.exclusions import exclusions
+from sketchgaze.protocols.load import load_protocol
 from tests.analysis.events.gaze import DEGREE_PX, session_of
 
 COUNT = 40
@@ -19,7 +20,7 @@ def block(before_deg, during_deg, cued, checks=(), accuracy_deg=0.5, protocol=Tr
     attempts = [{"attempt": 1, "kind": "calibration", "time_ms": 0, "accepted": True, "mean_error_deg": accuracy_deg}]
     for number, (time_ms, error_deg) in enumerate(checks, 2):
         attempts.append({"attempt": number, "kind": "drift_check", "time_ms": time_ms, "mean_error_deg": error_deg})
-    details = {"protocol": "{}"} if protocol else {}
+    details = {"protocol": load_protocol("primed").model_dump_json()} if protocol else {}
     time_ms = np.arange(len(gaze_px)) * 20.0
     return with_events(session_of(time_ms, gaze_px.real, gaze_px.imag, trials, 50, details, calibrations=attempts))
 

@@ -8,6 +8,7 @@ from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.events.exclusions import exclusions
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.analysis.session.model import table
+from sketchgaze.protocols.load import load_protocol
 from tests.analysis.events.gaze import scanpath, session_of, steady
 
 SECONDS = [{"onset_ms": start, "offset_ms": start + 1000} for start in range(0, 4000, 1000)]
@@ -113,7 +114,11 @@ def test_steady_loss_within_the_limit_is_flagged_and_excludes_nothing():
 def test_the_rules_are_those_of_the_sessions_own_protocol():
     rules = {"max_trial_loss": 0.9, "max_onset_error_ms": 20}
     trials = [row | {"onset_error_ms": ms, "late_frames": 1} for row, ms in zip(SECONDS, (0, -33, 5, 0), strict=True)]
-    session = lossy([0.6, 0, 0, 0], trials, details={"protocol": json.dumps({"exclusion": rules})})
+    session = lossy(
+        [0.6, 0, 0, 0],
+        trials,
+        details={"protocol": json.dumps(load_protocol("primed").model_dump() | {"exclusion": rules})},
+    )
     assert exclusions(session)["reason"].tolist() == ["onset error 33.0 ms is over 20.0 ms"]
     person = tables_of(session)["quality_by_participant"].iloc[0]
     assert (person["onset_error_ms"], person["late_frames"]) == (33, 4)

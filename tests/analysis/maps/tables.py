@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
-from sketchgaze.analysis.maps.viewings import included_fixations
+from sketchgaze.analysis.dataset.fixation_table import countable, included_fixations, read_fixation_table
 
 SETS = {"osie": ("osie/fixations", 24), "figrim": ("figrim/fixations", 33), "poet_sample": ("poet/sample", 30)}
 

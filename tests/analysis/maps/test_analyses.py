@@ -7,12 +7,11 @@ from PIL import Image
 
 from benchmarks.cohorts import cohort
 from sketchgaze.analysis.categories.predict import predict_category
-from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.fixation_table import countable, included_fixations
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.maps.analyses import category_findings, ioc_findings, map_findings
 from sketchgaze.analysis.maps.hotspots import find_hotspots
-from sketchgaze.analysis.maps.viewings import included_fixations
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.simulate import simulate
 from sketchgaze.stimuli.catalogue import read_catalogue

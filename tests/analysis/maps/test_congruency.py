@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, strategies as st
 
 from benchmarks.cohorts import cohort
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps import congruency as module
 from sketchgaze.analysis.maps.analyses import ioc_findings
 from sketchgaze.analysis.maps.congruency import congruency, random_congruency
 from sketchgaze.analysis.maps.negatives import Negatives
-from sketchgaze.analysis.maps.viewings import gaze_of, included_fixations
+from sketchgaze.analysis.maps.viewings import gaze_of
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed, pooled, real
 

@@ -17,10 +17,11 @@ from tests.analysis.session.made import POINTS_PX, make_session, saved
 
 
 def test_the_exported_fixation_table_is_the_study_as_a_source(study, out):
-    ours, theirs = (
-        load_sources(source).fixations.iloc[:, :-2] for source in (study.folder, out["csv"] / "fixations.csv")
-    )
-    pd.testing.assert_frame_equal(theirs, ours, check_exact=True)
+    ours, theirs = (load_sources(source) for source in (study.folder, out["csv"] / "fixations.csv"))
+    for name in ("fixations", "viewings"):
+        pd.testing.assert_frame_equal(getattr(theirs, name), getattr(ours, name), check_exact=True)
+    assert theirs.variables == ours.variables == ["regime", "block", "cue", "answer_rt_ms"]
+    assert len(ours.viewings) == 8 > len(ours.fixations.drop_duplicates(["participant", "trial"]))
     trials = pd.read_csv(out["csv"] / "trials.csv").dropna(subset="excluded")
     assert trials[["participant", "trial"]].to_numpy().tolist() == [["P02", 2]]
 
@@ -113,7 +114,7 @@ def test_names_stay_apart_where_case_is_ignored(name):
 def test_what_cannot_be_exported_is_said(study, out, tmp_path):
     frame = pd.read_csv(out["csv"] / "fixations.csv")
     for source, to, folder, message in (
-        (study.folder, "xlsx", tmp_path, "--to.*csv, bids, maps"),
+        (study.folder, "xlsx", tmp_path, "to=.*csv, bids, maps"),
         (frame, "bids", tmp_path, "a fixation table has none"),
         (frame.assign(excluded="all"), "maps", tmp_path, "No fixation counts"),
         (frame.assign(stimulus_width_px=90_000), "maps", tmp_path, "over the limit"),

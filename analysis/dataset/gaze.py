@@ -1,0 +1,50 @@
+"""The saccades and samples of each viewing. As for fixations, times count from the stimulus's onset, and positions
+from its top-left corner."""
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.dataset.viewings import VIEWING, viewing_numbers
+from sketchgaze.analysis.events.annotate import saccades_with_course
+from sketchgaze.analysis.events.detector import course
+from sketchgaze.analysis.events.spans import members
+from sketchgaze.analysis.session.model import SACCADE_COURSE, Session
+
+SACCADE_COLUMNS = [*VIEWING, "onset_ms", "duration_ms", "amplitude_deg", *SACCADE_COURSE]
+
+
+def session_saccades(session: Session, placements: pd.DataFrame) -> pd.DataFrame:
+    """Those that begin while a stimulus is shown."""
+    return _in_viewings(saccades_with_course(session), "onset_ms", placements)[SACCADE_COLUMNS]
+
+
+def session_samples(session: Session, placements: pd.DataFrame, before_ms: float) -> pd.DataFrame:
+    return _in_viewings(session.samples[["time_ms", "x_px", "y_px", "pupil"]], "time_ms", placements, before_ms)
+
+
+def _in_viewings(rows: pd.DataFrame, time: str, placements: pd.DataFrame, before_ms: float = 0) -> pd.DataFrame:
+    rows = rows.sort_values(time, kind="stable")
+    viewing, row = members(*rows[time].searchsorted([placements["onset_ms"] - before_ms, placements["offset_ms"]]))
+    rows, own = rows.take(row).reset_index(drop=True), placements.take(viewing).reset_index(drop=True)
+    rows[time] -= own["onset_ms"]
+    for axis, edge in (("x_px", "left_px"), ("y_px", "top_px")):
+        for name in rows.filter(like=axis):
+            rows[name] -= own[edge]
+    return own[VIEWING].join(rows)
+
+
+def steps_between(fixations: pd.DataFrame) -> pd.DataFrame:
+    """A table has no saccades, so each step from a fixation to the one with the next index stands for one."""
+    fixations = fixations.dropna(subset=["x_px", "y_px"])
+    viewing, index = viewing_numbers(fixations), fixations["fixation_index"].to_numpy()
+    order = np.lexsort((index, viewing))
+    step = (np.diff(viewing[order]) == 0) & (np.diff(index[order]) == 1)
+    start, end = (fixations.take(rows[step]).reset_index(drop=True) for rows in (order[:-1], order[1:]))
+    onset_ms = start["onset_ms"] + start["duration_ms"]
+    return start[VIEWING].assign(
+        onset_ms=onset_ms,
+        duration_ms=end["onset_ms"] - onset_ms,
+        amplitude_deg=np.hypot(end["x_px"] - start["x_px"], end["y_px"] - start["y_px"]) / start["px_per_degree"],
+        **course(*(one[["x_px", "y_px"]].to_numpy().T for one in (start, end))),
+        peak_speed_deg_s=np.nan,
+    )
