@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from sketchgaze.errors import InputError, notice
 from sketchgaze.tables import read_table
-from sketchgaze.tables.cells import decimal_mark, numbers_or_texts, to_numbers
+from sketchgaze.tables.cells import numbers_or_texts, to_numbers
 from sketchgaze.tables.layout import column_key, find_columns, missing_columns, quote_cell
 
 COLUMNS = (
@@ -100,7 +100,7 @@ def _numbers(name: str, values: pd.Series, locate: RowLocator) -> np.ndarray:
     if values.dtype.kind in "iuf":
         return values.to_numpy(float, na_value=np.nan)
     cells = pa.chunked_array([pa.array(map_texts(values, str), pa.string())])
-    return to_numbers(name, cells, decimal_mark({name: cells}, locate, ","), locate).to_numpy()
+    return to_numbers({name: cells}, locate)[name]
 
 
 def to_label(value: object) -> str:

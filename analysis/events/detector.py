@@ -60,6 +60,8 @@ def detect_events(
     Returns:
         A table for each kind of event, on the same clock and screen, and the threshold that was used.
     """
+    if np.isnan(screen.px_per_degree):
+        raise InputError("`screen=` lacks a size or the distance. Give `read_recording` the whole geometry.")
     time_ms, x_px, y_px = _columns(time_ms, x_px, y_px)
     trace = make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.asarray(block_starts_ms, float))
     if trace is None:
@@ -106,6 +108,8 @@ def gaze_speed_deg_s(
     time_ms: ArrayLike, x_px: ArrayLike, y_px: ArrayLike, screen: Screen, settings: DetectorSettings = DEFAULTS
 ) -> Floats:
     """The speed that the detector thresholds, for each sample; NaN where tracking was lost."""
+    if np.isnan(screen.px_per_degree):
+        raise InputError("`screen=` lacks a size or the distance. Give `read_recording` the whole geometry.")
     time_ms, x_px, y_px = _columns(time_ms, x_px, y_px)
     speed_deg_s = np.full(len(time_ms), np.nan)
     if trace := make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.empty(0)):

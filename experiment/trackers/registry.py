@@ -37,6 +37,7 @@ def replay_tracker(path: Path | str | None, rig: Rig | None, eye: str | None) ->
     """The tracker, the screen of its recording, and whether part of that is assumed."""
     from sketchgaze.analysis.formats.importers.options import ImportOptions
     from sketchgaze.analysis.formats.importers.read import read_recording
+    from sketchgaze.analysis.formats.importers.screen import known_geometry
     from sketchgaze.experiment.trackers.replay import ReplayTracker, unplayed
 
     if path is None:
@@ -45,9 +46,9 @@ def replay_tracker(path: Path | str | None, rig: Rig | None, eye: str | None) ->
     recording = read_recording(path, ImportOptions(eye=eye, fallback_geometry=fallback))
     if recording.samples.empty:
         raise InputError(f"{path} holds no samples to play. Export it with its samples, or choose another file.")
-    screen = recording.geometry.filled_from(fallback).screen()
+    screen = known_geometry(recording.screen).filled_from(fallback).screen()
     assert screen
-    assumed = rig is None and recording.geometry.screen() is None
+    assumed = rig is None and known_geometry(recording.screen).screen() is None
     if assumed:
         notice(
             f"{path} does not state its whole geometry, and there is no --rig. Assuming {screen.width_px}×"

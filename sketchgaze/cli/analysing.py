@@ -9,7 +9,7 @@ import typer
 import sketchgaze as sg
 from sketchgaze.cli import options
 from sketchgaze.cli.options import text_option
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, as_flags
 from sketchgaze.files import refuse_existing
 from sketchgaze.wording import pluralize
 
@@ -75,7 +75,7 @@ def import_(
     else:
         from sketchgaze.analysis.formats.importers.importing import describe_session, import_recording
 
-        print(f"{out}: {describe_session(import_recording(file, out, reading))}")
+        print(f"{out}: {as_flags(describe_session(import_recording(file, out, reading)))}")
 
 
 def detect(

@@ -1,101 +1,10 @@
-"""CSV and TSV as people save them, and CSV that is safe to open in a spreadsheet."""
+"""The one reader of delimited text, and CSV that is safe to open in a spreadsheet.
 
-import re
-from collections.abc import Collection, Sequence
-from pathlib import Path
+`lines` makes text of bytes, `layout` finds the header, `rows` splits lines, and `cells` says what a cell means.
+`reading` joins them for a table that someone has saved. The importers join them for a tracker's file.
+"""
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from isal.igzip import IGzipFile
+from sketchgaze.tables.reading import read_table
+from sketchgaze.tables.writing import write_lines, write_table
 
-from sketchgaze.files import new_file
-from sketchgaze.tables.cells import each_text, guarded, unguarded
-from sketchgaze.tables.layout import find_columns, find_header, measure
-from sketchgaze.tables.rows import read_irregular, read_regular
-
-_WRITE_ROWS = 65_536
-# A spreadsheet may split a CSV file at any of its usual separators.
-_NEEDS_QUOTES = {",": re.compile(r'[",;\t\r\n]'), "\t": re.compile(r'["\t\r\n]')}
-
-
-def read_table(
-    path: Path | str,
-    required: Sequence[str],
-    *,
-    numbers: Collection[str] = (),
-    texts: Collection[str] = (),
-    others: bool = False,
-    by_line: bool = False,
-    keep_whole: bool = False,
-) -> pd.DataFrame:
-    """The columns of a CSV or TSV file, gzipped or not, that are asked for and there.
-
-    `numbers` are float64, NaN where missing. The rest are trimmed text, otherwise as typed. Names match without case
-    and spacing, and come back as they were asked for. Rows that are blank in all of these columns are dropped.
-    With `others` every other named column comes too, as text under its header's name.
-    With `by_line` the index is each row's line in the file. With `keep_whole` a file that is cut short gives its
-    whole rows and a notice, instead of an error.
-    """
-    path, wanted = Path(path), {*required, *numbers, *texts}
-    extent = measure(path)
-    header = find_header(path, required, wanted)
-    if others:
-        named = [name for at, name in enumerate(header.cells) if at not in header.positions.values() and name.strip()]
-        header.positions.update(find_columns(f"{path}, line {header.line}", header.cells, list(map(unguarded, named))))
-    columns, lines = read_regular(path, header, extent, numbers) or read_irregular(path, header, numbers, keep_whole)
-    data, blank = {}, np.ones(len(lines), bool)
-    for name in list(columns):
-        if name in numbers:
-            data[name] = np.require(columns.pop(name).to_numpy(), requirements="W")
-            blank &= np.isnan(data[name])
-        else:
-            cells = each_text(columns.pop(name), unguarded)
-            data[name] = cells.to_pandas().array
-            blank &= np.asarray(pc.equal(cells, ""))
-    frame = pd.DataFrame(data, index=lines if by_line else None, copy=False)
-    if blank.any():
-        frame = frame[~blank] if by_line else frame[~blank].reset_index(drop=True)
-    return frame
-
-
-def write_table(frame: pd.DataFrame, path: Path | str) -> None:
-    """Write a new CSV file, gzipped if its name ends in `.gz`, from which `read_table` gives the same values."""
-    write_lines(frame, Path(path), separator=",", missing="", header=True)
-
-
-def write_lines(frame: pd.DataFrame, path: Path, *, separator: str, missing: str, header: bool) -> None:
-    """Floats take the fewest digits that give them back exactly. An empty text is `missing` too."""
-    with new_file(path) as scratch, scratch.open("wb") as plain:
-        packed = path.suffix.lower() == ".gz"
-        with IGzipFile("", "wb", compresslevel=1, fileobj=plain, mtime=0) if packed else plain as file:
-            if header:
-                file.write(separator.join(_cell(str(name), separator) for name in frame.columns).encode() + b"\n")
-            for start in range(0, 0 if frame.empty else len(frame), _WRITE_ROWS):
-                file.write(_lines(frame.iloc[start : start + _WRITE_ROWS], separator, missing))
-
-
-def _lines(frame: pd.DataFrame, separator: str, missing: str) -> pa.Buffer:
-    cells = [_cells(values, separator) for _, values in frame.items()]
-    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace", null_replacement=missing)
-    ended = pa.concat_arrays([lines, pa.array([""])])
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "\n")[0].as_buffer()
-
-
-def _cells(values: pd.Series, separator: str) -> pa.Array:
-    if values.dtype.kind in "iuf":
-        return pa.array(values, from_pandas=True).cast(pa.string())
-    # Python takes True and 1 for one value, so a column of mixed kinds is not reduced to its distinct values.
-    codes, distinct = (
-        (np.where(values.isna(), -1, np.arange(len(values))), values)
-        if values.dtype == object
-        else pd.factorize(values)
-    )
-    texts = [_cell(value, separator) or None for value in distinct.tolist()]
-    return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
-
-
-def _cell(value: object, separator: str) -> str:
-    text = guarded(value) if isinstance(value, str) else str(value)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES[separator].search(text) else text
+__all__ = ["read_table", "write_lines", "write_table"]

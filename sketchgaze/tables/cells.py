@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,10 @@ _MARK_NAME = {".": "point", ",": "comma"}
 
 Place = Callable[[int], str]
 """From a row's position to its place in a message, such as `a.csv, line 7`."""
+
+
+def place_in(path: Path | str, line_numbers: np.ndarray | pd.Index) -> Place:
+    return lambda row: f"{path}, line {line_numbers[row]}"
 
 
 def guarded(text: str) -> str:
@@ -52,7 +58,7 @@ def _without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
 
 
-def decimal_mark(columns: Mapping[str, pa.ChunkedArray], place: Place, separator: str) -> str:
+def _decimal_mark(columns: Mapping[str, pa.ChunkedArray], place: Place, separator: str) -> str:
     """The one mark with which every cell is a number. `1,234` alone does not say which that is."""
     proofs: dict[str, tuple[int, str, str]] = {}
     doubt = None
@@ -88,13 +94,25 @@ def decimal_mark(columns: Mapping[str, pa.ChunkedArray], place: Place, separator
     return next(iter(proofs), ".")
 
 
-def to_numbers(name: str, cells: pa.ChunkedArray, mark: str, place: Place) -> pa.ChunkedArray:
-    """Cells that `decimal_mark` has accepted, as the nearest doubles."""
-    plain = pc.replace_substring_regex(_without_missing(cells), f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
-    values = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-").cast(pa.float64())
-    if (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
-        raise InputError(f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is too large. Correct it.")
-    return values
+def to_numbers(columns: Mapping[str, pa.ChunkedArray], place: Place, separator: str = ",") -> dict[str, np.ndarray]:
+    """Columns of text as floats, NaN where missing. All must have the same decimal mark."""
+    if separator != ";":  # Plain numbers are the rule, and need none of the slow checks below.
+        with suppress(pa.ArrowInvalid):
+            return {name: _finite(_without_missing(cells).cast(pa.float64())) for name, cells in columns.items()}
+    mark, numbers = _decimal_mark(columns, place, separator), {}
+    for name, cells in columns.items():
+        plain = pc.replace_substring_regex(_without_missing(cells), f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
+        values = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-").cast(pa.float64())
+        if (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
+            raise InputError(f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is too large. Mend it.")
+        numbers[name] = _finite(values)
+    return numbers
+
+
+def _finite(values: pa.ChunkedArray) -> np.ndarray:
+    if not pc.all(pc.is_finite(values), min_count=0).as_py():
+        raise pa.ArrowInvalid("Arrow takes `inf` for a number.")
+    return np.require(values.to_numpy(), requirements="W")
 
 
 def to_flags(texts: pd.Series, place: Place) -> np.ndarray:
@@ -116,13 +134,10 @@ def numbers_or_texts(texts: pd.Series) -> pd.Series:
     if cells.empty or not cells.str.fullmatch(_PLAIN_NUMBER).all():
         return texts
     try:
-        decimal_mark({"": pa.chunked_array([cells.tolist()])}, str, ",")
+        values = pd.Series(to_numbers({"": pa.chunked_array([cells.tolist()])}, str)[""])
     except InputError:
         return texts
-    if cells.str.contains(".", regex=False).any() and cells.str.contains(",").any():
-        return texts
-    values = cells.str.replace(",", ".").astype(float)
-    if not values.is_unique:
+    if not values.is_unique or {".", ","} <= set("".join(cells)):
         return texts
     numbers = texts.map(dict(zip(cells, values, strict=True))).astype(float)
     return numbers.astype(int) if numbers.notna().all() and cells.str.fullmatch(r"-?\d+").all() else numbers

@@ -1,135 +1,139 @@
-"""The rows below a table's header, as Arrow columns with each row's line number.
+"""Lines split into cells, for the tables that people save and those that trackers write. Rows may differ in length."""
 
-Arrow reads a regular file. Any other is read row by row, which gives the same values or names the fault.
-"""
-
-import csv
-from collections.abc import Collection, Generator, Iterator
-from contextlib import closing
-from itertools import islice
-from operator import itemgetter
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+from pyarrow import csv
 
-from sketchgaze.errors import InputError, notice
-from sketchgaze.tables.cells import MISSING, decimal_mark, to_numbers
-from sketchgaze.tables.layout import SAVE_AS, Extent, Header, is_gzip, open_text, quote_cell
+from sketchgaze.errors import InputError
+from sketchgaze.tables.lines import MAX_LINE_BYTES, Batch
 
-Columns = dict[str, pa.ChunkedArray]
-Row = tuple[int, list[str]]
-_HEAD_ROWS = 500
-_BATCH_ROWS = 20_000
+_QUOTED = r'"(?:[^"]|"")*"'
 
 
-def read_regular(
-    path: Path, header: Header, extent: Extent, numbers: Collection[str]
-) -> tuple[Columns, np.ndarray] | None:
-    """None unless each line is one full row of plain numbers and valid text."""
-    if extent.cut or extent.loose_quotes:
-        return None
-    try:
-        with closing(_rows(path, header, keep_whole=False)) as rows:
-            head, _ = _gather(path, header, islice(rows, _HEAD_ROWS))
-        head = {name: cells for name, cells in head.items() if name in numbers}
-        mark = decimal_mark(head, str, header.separator)
-        unsettled = not any(pc.any(pc.match_substring(cells, mark)).as_py() for cells in head.values())
-        if mark == header.separator or (header.separator == ";" and unsettled):
-            return None
-        types = {str(at): pa.float64() if name in numbers else pa.string() for name, at in header.positions.items()}
-        # Arrow's own stream: its reading thread outlives an error, and must not then hold a Python file.
-        with pa.input_stream(path, compression="gzip" if is_gzip(path) else None) as file:
-            read = arrow_csv.open_csv(
-                file,
-                arrow_csv.ReadOptions(skip_rows=header.line, column_names=list(map(str, range(len(header.cells))))),
-                arrow_csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False, newlines_in_values=True),
-                arrow_csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), null_values=MISSING, decimal_point=mark
-                ),
-            ).read_all()
-    except (InputError, pa.ArrowInvalid, OSError, UnicodeError):
-        return None
-    columns = dict(zip(header.positions, read.columns, strict=True))
-    # Fewer rows than lines means a quote that spans lines, and it may never have been closed.
-    if len(read) != extent.lines - header.line or any(_suspect(column) for column in columns.values()):
-        return None
-    return columns, np.arange(header.line + 1, extent.lines + 1)
+@dataclass(frozen=True)
+class Cells:
+    """Some rows of a file. Cell `n` of a row is `values[start + n * step]`."""
 
+    path: Path
+    values: pa.Array
+    starts: np.ndarray
+    steps: np.ndarray
+    counts: np.ndarray
+    line_numbers: np.ndarray
 
-def _suspect(column: pa.ChunkedArray) -> bool:
-    return bool(column.type == pa.float64() and not pc.all(pc.is_finite(column), min_count=0).as_py())
+    def __len__(self) -> int:
+        return len(self.starts)
 
-
-def read_irregular(
-    path: Path, header: Header, numbers: Collection[str], keep_whole: bool
-) -> tuple[Columns, np.ndarray]:
-    columns, lines = _gather(path, header, _rows(path, header, keep_whole))
-
-    def place(row: int) -> str:
-        return f"{path}, line {lines[row]}"
-
-    mark = decimal_mark({name: cells for name, cells in columns.items() if name in numbers}, place, header.separator)
-    for name in [name for name in columns if name in numbers]:
-        columns[name] = to_numbers(name, columns[name], mark, place)
-    return columns, lines
-
-
-def _rows(path: Path, header: Header, keep_whole: bool) -> Generator[Row, None, None]:
-    # A separator at the end of a line, on the header or on a row, makes no column.
-    width = max(at for at, name in enumerate(header.cells, 1) if name.strip())
-    with open_text(path) as file:
-        reader = csv.reader(
-            islice(file, header.line, None), delimiter=header.separator, skipinitialspace=True, strict=True
+    def where(self, rows: np.ndarray) -> "Cells":
+        return Cells(
+            self.path, self.values, *(a[rows] for a in (self.starts, self.steps, self.counts, self.line_numbers))
         )
-        line = header.line + 1
-        try:
-            for cells in reader:
-                if len(cells) < width or (len(cells) > len(header.cells) and "".join(cells[width:]).strip()):
-                    if "".join(cells).strip():
-                        if keep_whole and len(cells) < width and not file.read(1):
-                            raise EOFError
-                        raise _ragged(path, line, cells, header, width)
-                elif cells != header.cells:  # Files that were joined repeat the header.
-                    yield line, cells
-                line = header.line + reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"{path}, line {line}: a quoted cell does not end properly ({error}). "
-                'Close the quote, and write a " inside a quoted cell as "".'
-            ) from None
-        except EOFError:
-            if not keep_whole:
-                raise
-            notice(f"{path} is cut short at line {line}. The rows before it are kept.")
+
+    def locate(self, row: int | np.integer) -> str:
+        return f"{self.path}, line {self.line_numbers[row]}"
+
+    def column(self, place: int) -> pa.Array:
+        """As written, and empty in a row that is too short."""
+        if not (short := self.counts <= place).any():
+            return self.values.take(self.starts + place * self.steps)
+        return self.values.take(pa.array(self.starts + place * self.steps, mask=short)).fill_null("")
+
+    def texts(self, place: int) -> pa.Array:
+        return pc.ascii_trim_whitespace(self.column(place))
+
+    def equal(self, place: int, text: str) -> np.ndarray:
+        return np.asarray(pc.equal(self.texts(place), text))
+
+    def rest(self, place: int, separator: str) -> list[str]:
+        """Each row from `place` on, for a free text that may hold the separator."""
+        rows = (
+            self.values.take(start + np.arange(place, count) * step).to_pylist()
+            for start, step, count in zip(self.starts, self.steps, self.counts, strict=True)
+        )
+        return [separator.join(row).strip(separator + " ") for row in rows]
 
 
-def _ragged(path: Path, line: int, cells: list[str], header: Header, width: int) -> InputError:
-    remedy = (
-        "Complete the row, or delete it."
-        if len(cells) < width
-        else f"Put quotes round any cell that holds {header.separator!r}, such as a number with a decimal comma."
+def split(path: Path, batch: Batch, separator: str) -> Cells:
+    """The cells of a batch from `joined_rows` or `single_lines`. Arrow parses the rows of each length in one go."""
+    bare = batch.lines
+    if _has_quotes(batch):
+        bare = pc.replace_substring_regex(bare, f"(^|{separator}){_QUOTED}", r"\1")
+    counts = pc.count_substring(bare, separator).to_numpy() + 1
+    columns, size = [pa.array([], pa.string())], 0
+    starts, steps = np.zeros((2, len(counts)), int)
+    for count in np.unique(counts):
+        rows = np.flatnonzero(counts == count)
+        names = list(map(str, range(count)))
+        text = f"{separator.join(names)}\n".encode() + batch.lines.take(rows).buffers()[2].to_pybytes()
+        table = csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+        columns += [chunk for column in table.columns for chunk in column.chunks]
+        starts[rows], steps[rows] = size + np.arange(len(rows)), len(rows)
+        size += count * len(rows)
+    return Cells(path, pa.concat_arrays(columns), starts, steps, counts, batch.line_numbers)
+
+
+def joined_rows(path: Path, batches: Iterable[Batch], separator: str) -> Iterator[Batch]:
+    """Rows as people save them: a quoted cell may have spaces round it, and may run over several lines."""
+    closed = re.compile(_row_pattern(separator, " *"))
+    row, start = "", 0
+    for batch in batches:
+        if not row and not len(_irregular(batch, separator)):
+            yield batch
+            continue
+        rows = {}
+        for number, line in zip(batch.line_numbers, batch.lines.to_pylist(), strict=True):
+            row, start = row + line, start if row else number
+            if (row == line and '"' not in line) or ('"' in line and closed.fullmatch(row)):
+                rows[start], row = re.sub(f"(^|{separator}) *({_QUOTED}) *", r"\1\2", row), ""
+            elif len(row) > MAX_LINE_BYTES:
+                raise _open_quote(path, start)
+        yield replace(batch, lines=pa.array(rows.values(), pa.string()), line_numbers=np.array(list(rows), int))
+    if row:
+        raise _open_quote(path, start)
+
+
+def single_lines(batch: Batch, separator: str) -> Batch:
+    """Rows as trackers write them: a quote that does not enclose a whole cell is part of a message, and stays."""
+    if not len(irregular := _irregular(batch, separator)):
+        return batch
+    lines = batch.lines.to_pylist()
+    for row in irregular:
+        lines[row] = re.sub(
+            rf'(?<![^{separator}])(?:{_QUOTED}(?=[{separator}\r\n])|("[^{separator}\r\n]*))',
+            lambda cell: '"' + cell[1].replace('"', '""') + '"' if cell[1] else cell[0],
+            lines[row],
+        )
+    return replace(batch, lines=pa.array(lines))
+
+
+def _has_quotes(batch: Batch) -> bool:
+    return b'"' in batch.lines.buffers()[2].to_pybytes()
+
+
+def _irregular(batch: Batch, separator: str) -> np.ndarray:
+    """The lines whose quotes do more than enclose whole cells."""
+    if not _has_quotes(batch):
+        return np.empty(0, int)
+    return np.flatnonzero(pc.invert(pc.match_substring_regex(batch.lines, _row_pattern(separator))))
+
+
+def _row_pattern(separator: str, padding: str = "") -> str:
+    cell = rf'(?:{padding}{_QUOTED}{padding}| *(?:[^ "{separator}\r\n][^{separator}\r\n]*)?)'
+    return rf"^{cell}(?:{separator}{cell})*[\r\n]*$"
+
+
+def _open_quote(path: Path, line: int) -> InputError:
+    return InputError(
+        f'{path}, line {line}: a quoted cell does not end properly. Close the quote, and write a " inside it as "".'
     )
-    row = quote_cell(header.separator.join(cells))
-    return InputError(f"{path}, line {line}: {len(cells)} cells where the header has {width}, in {row}. {remedy}")
-
-
-def _gather(path: Path, header: Header, rows: Iterator[Row]) -> tuple[Columns, np.ndarray]:
-    chunks: dict[str, list[pa.Array]] = {name: [] for name in header.positions}
-    numbered = [np.empty(0, np.int64)]
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        lines, cells = zip(*batch, strict=True)
-        numbered.append(np.array(lines))
-        for name, at in header.positions.items():
-            texts = list(map(itemgetter(at), cells))
-            try:
-                chunks[name].append(pa.array(texts, pa.string()))
-            except UnicodeEncodeError as error:
-                readable = error.object.encode(errors="surrogateescape").decode(errors="replace")
-                line = lines[texts.index(error.object)]
-                raise InputError(
-                    f"{path}, line {line}: {name} is {quote_cell(readable)}, not UTF-8. {SAVE_AS}"
-                ) from None
-    return {name: pa.chunked_array(parts, pa.string()) for name, parts in chunks.items()}, np.concatenate(numbered)

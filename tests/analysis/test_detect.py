@@ -67,12 +67,12 @@ def test_saccades_and_a_fixed_threshold(samples):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"threshold_deg_s": 0}, "--threshold-deg-s"),
-        ({"max_gap_ms": float("nan")}, "--max-gap"),
-        ({"events": "x"}, "--events"),
+        ({"threshold_deg_s": 0}, "`threshold_deg_s=`"),
+        ({"max_gap_ms": float("nan")}, "`max_gap_ms=`"),
+        ({"events": "x"}, "`events=`"),
     ],
 )
-def test_bad_settings_name_their_flag(samples, given, message):
+def test_bad_settings_name_their_parameter(samples, given, message):
     with pytest.raises(InputError, match=message):
         detect(samples, options=OPTIONS, **given)
 
@@ -82,11 +82,20 @@ def test_only_its_own_result_is_overwritten_and_only_when_asked(stored, tmp_path
     out = tmp_path / name
     detect(stored, out)
     before = out.read_bytes()
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite=True`"):
         detect(stored, out, threshold_deg_s=150)
     assert out.read_bytes() == before
     detect(stored, out, threshold_deg_s=150, overwrite=True)
     assert out.read_bytes() != before
+
+
+def test_a_labs_own_table_is_not_overwritten_for_its_columns(stored, tmp_path):
+    detect(stored, tmp_path / "edited.csv")
+    for out in (tmp_path / "edited.csv", tmp_path / "coded.csv"):
+        out.write_text(text := "onset_ms,offset_ms,duration_ms,x_px,y_px\n1,2,1,5,5\n")
+        with pytest.raises(InputError, match="not from an earlier run"):
+            detect(stored, out, overwrite=True)
+        assert out.read_text() == text
 
 
 def test_recordings_are_never_overwritten(stored, samples, tmp_path):
@@ -99,7 +108,7 @@ def test_recordings_are_never_overwritten(stored, samples, tmp_path):
         (stored, tmp_path / "notes.gz"),
     ]:
         before = out.read_bytes()
-        with pytest.raises(InputError, match="left as it is"):
+        with pytest.raises(InputError, match=r"left as it is|not from an earlier run"):
             detect(file, out, overwrite=True)
         assert out.read_bytes() == before
 

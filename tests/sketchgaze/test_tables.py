@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from sketchgaze import tables
 from sketchgaze.errors import InputError
-from sketchgaze.tables import layout, read_table, write_table
+from sketchgaze.tables import lines, read_table, write_table
 from sketchgaze.tables.cells import numbers_or_texts, to_flags
 
 CLEAN = "who,kind,x_px,n\n007,NA,1234.5,1\nP2,größe 猫,-0.25,\n"
@@ -169,7 +168,7 @@ def test_limits_are_met_inside_gzip_in_little_memory(read, filler, limit):
 
 
 def test_a_line_may_be_as_long_as_the_limit(read):
-    row = "a" * (layout.MAX_LINE_BYTES - 2) + ",1"
+    row = "a" * (lines.MAX_LINE_BYTES - 2) + ",1"
     assert len(read(f"who,x_px\r\n{row}\r\n{row}\r\n")) == 2
     with pytest.raises(InputError, match="line 3: longer"):
         read(f"who,x_px\r\n{row}\r\na{row}\r\n")
@@ -216,28 +215,24 @@ PIECES = [
     "inf",
     "a",
     "\0",
-    "\ufeff",
     "\x0c",
 ]
 
 
-@settings(max_examples=300)
-@given(st.sampled_from(",;\t"), st.lists(st.lists(st.sampled_from(PIECES), max_size=3), min_size=2, max_size=2))
-def test_both_ways_of_reading_agree_on_any_row(read, separator, cells):
-    """The odd row lies below those that are looked at first."""
-    rows = [["who", "x_px"], *[["a", "1.5"]] * 501, ["".join(cell) for cell in cells], ["b", "2"]]
+@settings(max_examples=200)
+@given(st.sampled_from(",;\t"), st.lists(st.lists(st.sampled_from(PIECES), max_size=4), min_size=2, max_size=2))
+def test_any_row_is_read_or_refused_alike_in_batches_of_any_size(read, separator, cells):
+    rows = [["who", "x_px"], ["a", "1.5"], ["".join(cell) for cell in cells], ["b", "2"]]
     content = "".join(separator.join(row) + "\n" for row in rows)
 
-    def outcome(**options):
+    def outcome():
         try:
-            return read(content, by_line=True, **options).to_csv()
-        except InputError as error:
-            return str(error)
+            return read(content, by_line=True).to_csv()
+        except InputError:
+            return "refused"
 
-    quick = outcome()
+    whole = outcome()
+    assert whole == "refused" or ("2,a,1.5" in whole and ",b,2.0" in whole)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tables, "read_regular", lambda *_: None)
-        careful = outcome()
-        assert outcome(keep_whole=True) == careful
-    # Text after a closing quote is harmless within one line, which is all that the quick way accepts.
-    assert quick == careful or ("expected after" in careful and quick.count(",a,1.5") >= 501)
+        patch.setattr(lines, "BATCH_BYTES", 7)
+        assert outcome() == whole

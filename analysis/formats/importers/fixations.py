@@ -11,14 +11,14 @@ from sketchgaze.analysis.dataset.sessions import INTERRUPTED, REPEAT, UNNAMED
 from sketchgaze.analysis.dataset.viewings import AT_ONSET
 from sketchgaze.analysis.events.annotate import with_trials
 from sketchgaze.analysis.formats.importers.importing import participant_of
-from sketchgaze.analysis.formats.importers.lines import first_bytes, first_lines
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
-from sketchgaze.analysis.formats.importers.placement import RECT_FORMS, RECTANGLE, with_ids, with_rectangles
-from sketchgaze.analysis.formats.importers.read import read_recording
-from sketchgaze.analysis.formats.importers.recording import Recording
-from sketchgaze.analysis.formats.importers.reports import read_report, report_header
-from sketchgaze.analysis.formats.importers.screen import missing_geometry, to_pixels
+from sketchgaze.analysis.formats.importers.parsed import Source
+from sketchgaze.analysis.formats.importers.read import read_recording, tracker_events_of
+from sketchgaze.analysis.formats.importers.readers import reports
+from sketchgaze.analysis.formats.importers.screen import known_geometry, missing_geometry, to_pixels
+from sketchgaze.analysis.formats.importers.stimuli import RECT_FORMS, RECTANGLE, with_ids, with_rectangles
 from sketchgaze.analysis.formats.importers.trial_table import read_trial_table, with_table
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.files import refuse_existing
 from sketchgaze.stimuli.catalogue import read_catalogue
@@ -32,18 +32,26 @@ _LABELS = ["participant", "stimulus", "category", "regime"]
 def import_fixations(
     path: Path | str, out: Path | str | None = None, options: ImportOptions = DEFAULTS
 ) -> pd.DataFrame:
-    """The fixation table of a file that has fixations and no samples. It is written to `out`, if that is given."""
-    path = Path(path)
+    """Make a fixation table of a file that has fixations and no samples.
+
+    Args:
+        path: A fixation report of Data Viewer or BeGaze, or a tracker's file of events alone.
+        out: A CSV file to write the table to, which must not exist yet.
+        options: What the file does not say itself.
+
+    Returns:
+        The table as from `read_fixation_table`. Positions are pixels of the stimulus, and times are ms.
+    """
     if out is not None:
         refuse_existing(Path(out))
-    head = first_lines(first_bytes(path))
-    if report_header(head):
+    path, source = Path(path), Source(path, options)
+    if reports.recognises(source):
         geometry = options.geometry
-        fixations, viewings = _from_report(path, read_report(path, head, options), options)
+        fixations, viewings = _from_report(path, reports.read_report(source), options)
     else:
-        recording = read_recording(path, options)
-        geometry = options.geometry.filled_from(recording.geometry)
-        fixations, viewings = _from_events(recording, options)
+        session = read_recording(path, options)
+        geometry = known_geometry(session.screen)
+        fixations, viewings = _from_events(path, session, options)
     if fixations.empty:
         raise InputError(f"{path} holds no fixations. Export it again with them.")
     rows = _on_stimuli(fixations, _completed(path, viewings, geometry, options), geometry)
@@ -74,9 +82,9 @@ def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tupl
         return fixations, viewings
     if viewings["participant"].nunique() > 1:
         if options.participant:
-            raise InputError(f"{path} names several participants itself. Leave --participant out.")
+            raise InputError(f"{path} names several participants itself. Leave `participant=` out.")
     else:
-        viewings["participant"] = participant_of(path, viewings["participant"].iloc[0], options)
+        viewings["participant"] = participant_of(path, options.participant or viewings["participant"].iloc[0])
     if options.trials:
         viewings = pd.concat(
             with_table(path, own, read_trial_table(dataclasses.replace(options, participant=str(name))), options.trials)
@@ -88,21 +96,19 @@ def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tupl
     return fixations, with_rectangles(path, viewings, catalogue, options.geometry, options.stimulus_rect)
 
 
-def _from_events(recording: Recording, options: ImportOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
-    path, trials = recording.path, recording.trials
-    if len(recording.samples):
+def _from_events(path: Path, session: Session, options: ImportOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    trials = session.trials
+    if len(session.samples):
         raise InputError(
-            f"{path} holds samples, which a fixation table would lose. Import it with --out SESSION.h5, which "
+            f"{path} holds samples, which a fixation table would lose. Import it with `out=` SESSION.h5, which "
             "`analyze` and `export` read, or list its fixations with `sketchgaze detect`."
         )
     if trials.empty:
-        blocks = recording.recordings.set_axis(["onset_ms", "offset_ms"], axis=1)
+        blocks = session.recordings.set_axis(["onset_ms", "offset_ms"], axis=1)
         trials = blocks.assign(end_ms=np.nan, stimulus="", category="", status="done")
-        trials = with_rectangles(
-            path, trials, {}, options.geometry.filled_from(recording.geometry), options.stimulus_rect
-        )
+        trials = with_rectangles(path, trials, {}, known_geometry(session.screen), options.stimulus_rect)
     trials = trials.assign(trial=np.arange(len(trials)) + 1).set_index("trial", drop=False).rename_axis("viewing")
-    events = with_trials(recording.events_of_eye("fixation"), trials)
+    events = with_trials(tracker_events_of(session, "fixation"), trials)
     if outside := (events["trial"] == 0).sum():
         notice(f"{path}: {outside} fixations lie outside every trial, and are left out.")
     events = events[events["trial"] > 0]
@@ -115,7 +121,9 @@ def _from_events(recording: Recording, options: ImportOptions) -> tuple[pd.DataF
         duration_ms=(np.minimum(events["offset_ms"], own["offset_ms"]) - onset_ms).round(3),
         excluded=np.select(list(reasons.values()), list(reasons), ""),
     )
-    return fixations, trials.assign(participant=participant_of(path, recording.participant, options), regime="")
+    return fixations, trials.assign(
+        participant=participant_of(path, session.participant), regime=trials.get("regime", "")
+    )
 
 
 def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: ImportOptions) -> pd.DataFrame:
@@ -127,7 +135,7 @@ def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: 
         if unnamed.all():
             notice(
                 f"{path} does not say what each trial showed, so each counts as a stimulus of its own. "
-                "Say it with --column stimulus=NAME or --trials TABLE.csv."
+                "Say it with `columns=` stimulus=NAME or `trials=` TABLE.csv."
             )
         else:
             viewings.loc[unnamed, "excluded"] = UNNAMED
@@ -136,9 +144,11 @@ def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: 
     if (unplaced := viewings["width_px"].isna()).any():
         if (unplaced & (viewings["excluded"] == "")).any():
             if options.stimuli:
-                raise InputError(f"{path} does not say where the stimuli were. Give --stimulus-rect {RECT_FORMS}.")
+                raise InputError(f"{path} does not say where the stimuli were. Give `stimulus_rect=` {RECT_FORMS}.")
             if geometry.screen_px:
-                notice(f"{path} does not say where the stimuli were. Taking the whole screen; --stimulus-rect chooses.")
+                notice(
+                    f"{path} does not say where the stimuli were. Taking the whole screen; `stimulus_rect=` chooses."
+                )
         if not geometry.screen_px:
             raise missing_geometry(path, geometry, ("screen_px",))
         viewings.loc[unplaced, RECTANGLE] = 0, 0, *geometry.screen_px

@@ -3,70 +3,58 @@
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import ValidationError
+import pandas as pd
 
 from sketchgaze.analysis.events.annotate import stored_settings, with_events, with_trials
 from sketchgaze.analysis.events.trial_quality import measure_trials
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
-from sketchgaze.analysis.formats.importers.placement import RECT_FORMS
-from sketchgaze.analysis.formats.importers.read import read_recording
-from sketchgaze.analysis.formats.importers.recording import Recording
-from sketchgaze.analysis.formats.importers.screen import settled
+from sketchgaze.analysis.formats.importers.read import read_recording, tracker_events_of
+from sketchgaze.analysis.formats.importers.screen import check_screen
+from sketchgaze.analysis.formats.importers.stimuli import RECT_FORMS
 from sketchgaze.analysis.session.hdf5 import write_session
 from sketchgaze.analysis.session.model import Detail, Session, table
-from sketchgaze.errors import InputError, check_choice, notice
+from sketchgaze.errors import InputError, notice
 from sketchgaze.files import refuse_existing
 from sketchgaze.protocols.model import ExclusionRules
-from sketchgaze.stimuli.geometry import Geometry, Screen
+from sketchgaze.protocols.settings import from_options
 from sketchgaze.tables.layout import escape_filename
 from sketchgaze.wording import pluralize
 
+DETECTED_FROM = "detected_from"  # The detail that marks a session as written by `detect`.
+
 
 def import_recording(path: Path | str, out: Path | str, options: ImportOptions = DEFAULTS) -> Session:
-    """Read a recording, detect its events, and write it as the new session file `out`."""
-    out = Path(out)
+    """Read a tracker's recording, detect its events, and write it as a session file.
+
+    Args:
+        path: An EyeLink, SMI, Tobii, Gazepoint, ioHub or BIDS file, a table of samples, or a session file.
+        out: The session file to write, which must not exist yet.
+        options: What the file does not say itself.
+
+    Returns:
+        The session as it was written. Times are ms on the file's clock, and positions are screen pixels.
+    """
+    path, out = Path(path), Path(out)
     if out.suffix.lower() in (".tsv", ".txt", ".xls", ".xlsx", ".gz"):
-        raise InputError(f"{out} would be an HDF5 file. End --out in .h5, or in .csv for a fixation table.")
+        raise InputError(f"{out} would be an HDF5 file. End `out=` in .h5, or in .csv for a fixation table.")
     refuse_existing(out)
-    _check_rules(options.exclusion)
-    recording = read_recording(path, options)
-    screen = settle_screen(recording, options.geometry)
-    _check_trials(recording, options)
-    session = Session(
-        participant=participant_of(recording.path, recording.participant, options),
-        regime=options.regime or recording.regime,
-        tracker=recording.tracker,
-        pilot=recording.pilot,
-        complete=recording.complete,
-        rate_hz=recording.rate_hz,
-        eye=recording.eye,
-        screen=screen,
-        details=_details(recording, out, options),
-        samples=recording.samples,
-        trials=recording.trials,
-        calibrations=recording.calibrations,
-        messages=recording.messages,
-        recordings=recording.recordings,
-        tracker_events=recording.tracker_events,
-        clocks=recording.clocks,
-    )
-    if recording.samples.empty and len(recording.tracker_events):
-        notice(f"{recording.path} holds no samples, so the session's fixations are the tracker's own.")
-        session = _with_tracker_events(session, recording)
+    from_options(ExclusionRules, options.exclusion, "exclusion")
+    session = read_recording(path, options)
+    check_screen(path, session.screen)
+    _check_trials(path, session.trials, options)
+    details = _details(path, session.details, out, options)
+    session = dataclasses.replace(session, participant=participant_of(path, session.participant), details=details)
+    if session.samples.empty and len(session.tracker_events):
+        notice(f"{path} holds no samples, so the session's fixations are the tracker's own.")
+        session = _with_tracker_events(session)
     else:
-        if recording.samples["x_px"].isna().all():
-            notice(f"{recording.path} holds no usable gaze, so the session has no fixations.")
+        if session.samples["x_px"].isna().all():
+            notice(f"{path} holds no usable gaze, so the session has no fixations.")
         session = with_events(session, stored_settings(session.details))
     write_session(session, out)
     return session
-
-
-def settle_screen(recording: Recording, given: Geometry) -> Screen:
-    """The screen from what the user gave and the file states. What neither does is asked for, never assumed."""
-    return settled(recording.path, recording.geometry, given)
 
 
 def describe_session(session: Session) -> str:
@@ -78,21 +66,21 @@ def describe_session(session: Session) -> str:
     text = f"{', '.join(counts)}, {pluralize(len(session.fixations), 'fixation')}. Eye: {session.eye}."
     named = trials[trials["stimulus"] != ""]
     if named.empty:
-        return f"{text}\nTo analyse it, say what was shown: --trials, --onset-message or --column stimulus=NAME."
+        return f"{text}\nTo analyse it, say what was shown: `trials=`, `onset_message=` or `columns=` stimulus=NAME."
     lacking = {
-        "--stimuli or --trials": (named["category"] == "").any(),
-        "--stimulus-rect": named["width_px"].isna().any(),
+        "`stimuli=` or `trials=`": (named["category"] == "").any(),
+        "`stimulus_rect=`": named["width_px"].isna().any(),
     }
-    flags = [flag for flag, needed in lacking.items() if needed]
-    return f"{text}\nTo analyse it, import it with {', and '.join(flags)}." if flags else text
+    names = [name for name, needed in lacking.items() if needed]
+    return f"{text}\nTo analyse it, import it with {', and '.join(names)}." if names else text
 
 
-def participant_of(path: Path, stated: str, options: ImportOptions) -> str:
+def participant_of(path: Path, stated: str) -> str:
     """A vendor's own field for it is passed over, since it often holds a person's name."""
-    if options.participant or stated:
-        return options.participant or stated
+    if stated:
+        return stated
     name = escape_filename(Path(path.name.removesuffix(".gz")).stem)
-    notice(f"The participant is named {name!r}, after the file; --participant chooses.")
+    notice(f"The participant is named {name!r}, after the file; `participant=` chooses.")
     return name
 
 
@@ -102,48 +90,37 @@ def folder_from(folder: Path | str, file: Path) -> str:
     return escape_filename(Path(os.path.relpath(folder, home) if folder.anchor == home.anchor else folder).as_posix())
 
 
-def _check_rules(rules: Mapping[str, float]) -> None:
-    for name, value in rules.items():
-        check_choice("--exclusion", name, ExclusionRules.model_fields)
-        try:
-            ExclusionRules.model_validate({name: value})
-        except ValidationError as error:
-            raise InputError(f"--exclusion {name} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
-
-
-def _check_trials(recording: Recording, options: ImportOptions) -> None:
+def _check_trials(path: Path, trials: pd.DataFrame, options: ImportOptions) -> None:
     """Whoever attaches stimuli means to analyse them, so stop now if `analyze` would."""
-    trials = recording.trials
     if options.stimuli and trials.empty:
         raise InputError(
-            f"{recording.path}: no trials were found for --stimuli. Name the message that marks a stimulus's onset "
-            "with --onset-message, or give --trials TABLE.csv."
+            f"{path}: no trials were found for `stimuli=`. Name the message that marks a stimulus's onset "
+            "with `onset_message=`, or give `trials=` TABLE.csv."
         )
     unplaced = trials[(trials["stimulus"] != "") & (trials["status"] == "done") & trials["width_px"].isna()]
     if (options.stimuli or options.trials) and len(unplaced):
         raise InputError(
-            f"{recording.path} does not say where on the screen the stimulus of trial {unplaced['trial'].iloc[0]} was. "
-            f"Give --stimulus-rect {RECT_FORMS}."
+            f"{path} does not say where on the screen the stimulus of trial {unplaced['trial'].iloc[0]} was. "
+            f"Give `stimulus_rect=` {RECT_FORMS}."
         )
 
 
-def _details(recording: Recording, out: Path, options: ImportOptions) -> dict[str, Detail]:
-    details = {"source_format": recording.source_format} | recording.details
-    details.pop("software_version", None)
+def _details(path: Path, given: dict[str, Detail], out: Path, options: ImportOptions) -> dict[str, Detail]:
+    details = {name: value for name, value in given.items() if name not in ("software_version", DETECTED_FROM)}
     if options.geometry.screen():
         details.pop("geometry_assumed", None)
     earlier = details.pop("stimuli_folder", None)
-    if folder := options.stimuli or (earlier and recording.path.parent / str(earlier)):
+    if folder := options.stimuli or (earlier and path.parent / str(earlier)):
         details["stimuli_folder"] = folder_from(folder, out)
     if options.exclusion:
         details["exclusion"] = json.dumps(json.loads(str(details.get("exclusion", "{}"))) | dict(options.exclusion))
     return details
 
 
-def _with_tracker_events(session: Session, recording: Recording) -> Session:
+def _with_tracker_events(session: Session) -> Session:
     tables = {}
     for kind in ("fixation", "saccade", "blink"):
-        events = with_trials(recording.events_of_eye(kind), session.trials)
+        events = with_trials(tracker_events_of(session, kind), session.trials)
         tables[f"{kind}s"] = table(f"{kind}s", events if kind == "fixation" else events.drop(columns=["x_px", "y_px"]))
     details = session.details | {"detector": json.dumps({"source": "tracker"})}
     session = dataclasses.replace(session, details=details, **tables)

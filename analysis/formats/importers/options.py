@@ -14,43 +14,57 @@ COLUMN_ROLES = ("time", "x", "y", "pupil", "participant", "trial", "stimulus", "
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """Each field but `fallback_geometry` is a flag of `sketchgaze import`."""
+    """What a file does not say, or says wrongly. Each field but `fallback_geometry` is a flag of `sketchgaze import`.
+
+    Attributes:
+        eye: "left" or "right". By default the eye with less loss.
+        geometry: The screen's size in pixels and mm, and its distance in mm. It wins over the file.
+        fallback_geometry: Turns positions into pixels where neither the file nor `geometry` says enough.
+        columns: The file's column for a role: time, x, y, pupil, participant, trial, stimulus, category or regime.
+        time_unit: "s", "ms", "us" or "ns".
+        position_unit: "px", "px-up", "px-centre", "fraction", or PsychoPy's "pix", "norm", "height", "cm" or "deg".
+        backward_times: Where time goes back: "sort" the rows, or take it as a "restart" of the clock.
+        select: Which recording to read, of a file that holds several.
+        participant: The id to store. By default that of a BIDS or session file, else the file's name.
+        regime: The regime of all trials.
+        onset_message: A regular expression for the message at a stimulus's onset. Its groups `stimulus` and
+            `category`, if any, name the trial's.
+        offset_message: A regular expression for the message at a stimulus's offset.
+        trials: A CSV file with a column `stimulus`, and any times in ms, places in pixels and variables of the trials.
+        stimuli: The folder of images, as `<category>/<name>.png`.
+        stimulus_rect: Where they were: "LEFT,TOP,WIDTH,HEIGHT" in screen pixels, "WIDTHxHEIGHT" at the centre,
+            "screen", "centred" or "fit".
+        exclusion: Keys of a protocol's `[exclusion]`, which win over the defaults and over a session's own.
+    """
 
     eye: str | None = None
     geometry: Geometry = field(default_factory=Geometry)
-    """Wins over the file."""
     fallback_geometry: Geometry = field(default_factory=Geometry)
-    """Used only where neither the file nor `geometry` says."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The file's column for each of `COLUMN_ROLES` that needs naming."""
     time_unit: str | None = None
     position_unit: str | None = None
     backward_times: str | None = None
     select: str | None = None
-    """Which recording to read, of a file that holds several."""
     participant: str | None = None
     regime: str | None = None
     onset_message: str | None = None
-    """A regular expression; its groups `stimulus` and `category`, if any, name the trial's."""
     offset_message: str | None = None
     trials: Path | str | None = None
     stimuli: Path | str | None = None
     stimulus_rect: str | None = None
-    """`LEFT,TOP,WIDTH,HEIGHT` in screen pixels, or `screen`, `centred` or `fit`."""
     exclusion: Mapping[str, float] = field(default_factory=dict)
-    """Keys of a protocol's `[exclusion]`, which win over the defaults and over a session's own."""
 
     def __post_init__(self) -> None:
         choices = [
-            ("--eye", self.eye, ("left", "right")),
-            ("--time-unit", self.time_unit, tuple(MS_PER_UNIT)),
-            ("--position-unit", self.position_unit, POSITION_UNITS),
-            ("--backward-times", self.backward_times, ("sort", "restart")),
-            *(("--column", role, COLUMN_ROLES) for role in self.columns),
+            ("`eye=`", self.eye, ("left", "right")),
+            ("`time_unit=`", self.time_unit, tuple(MS_PER_UNIT)),
+            ("`position_unit=`", self.position_unit, POSITION_UNITS),
+            ("`backward_times=`", self.backward_times, ("sort", "restart")),
+            *(("`columns=`", role, COLUMN_ROLES) for role in self.columns),
         ]
-        for flag, value, allowed in choices:
+        for name, value, allowed in choices:
             if value is not None:
-                check_choice(flag, value, allowed)
+                check_choice(name, value, allowed)
 
 
 DEFAULTS = ImportOptions()

@@ -1,4 +1,4 @@
-"""What the reader of one format hands over, before an eye is chosen and times are checked."""
+"""What the reader of a format is given, and what it hands over before an eye is chosen and times are checked."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,14 +9,35 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.session.model import Detail, table
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats, Geometry
+from sketchgaze.tables.layout import Header, letters, quote_cell
+from sketchgaze.tables.lines import first_bytes, first_lines
 
 NUMBER = r"-?\d{1,9}(?:\.\d+)?"
 _NO_POSITION = 9_999_999  # ioHub writes this for a missing value, and an EyeLink 100,000,000.
 _KINDS = {"fixation": "fixation", "visual intake": "fixation", "saccade": "saccade", "blink": "blink"}
 _NOTHING_SHOWN = ("", "-", "No media", "NoImage", "Eyetracker Calibration")
+
+
+class Source:
+    """A file to read: its first bytes, the lines in them, and what the user says of it."""
+
+    def __init__(self, path: Path | str, options: ImportOptions) -> None:
+        self.path, self.options = Path(path), options
+        self.start = first_bytes(self.path)
+        self.head = first_lines(self.start)
+
+    def column(self, header: Header, role: str, *patterns: str) -> int | None:
+        """The place of the column that the user named for `role`, else of the one that `patterns` find."""
+        if (name := self.options.columns.get(role)) is None:
+            return header.place(*patterns)
+        if (at := header.place(letters(name))) is None:
+            present = ", ".join(map(quote_cell, header.names[:60]))
+            raise InputError(f"{self.path} has no column {name!r} for `columns=` {role}. It has {present}.")
+        return at
 
 
 class EyeSamples(NamedTuple):
@@ -123,4 +144,4 @@ def selected(path: Path, names: Iterable[str], select: str | None) -> str:
     if len(found) == 1 or select in found:
         return select if select in found else found[0]
     listed = ", ".join(map(repr, found[:12])) + (", …" if len(found) > 12 else "")
-    raise InputError(f"{path} holds {len(found)} recordings: {listed}. Name one with --select.")
+    raise InputError(f"{path} holds {len(found)} recordings: {listed}. Name one with `select=`.")

@@ -1,5 +1,6 @@
 """The screen that a file was recorded on, and positions as its pixels."""
 
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -7,33 +8,46 @@ import numpy as np
 from sketchgaze.errors import InputError, notice
 from sketchgaze.stimuli.geometry import Floats, Geometry, Screen
 
-FLAGS = {
-    "screen_px": ("the screen's size in pixels", "--screen-px WIDTHxHEIGHT"),
-    "screen_mm": ("the screen's size in mm", "--screen-mm WIDTHxHEIGHT"),
-    "distance_mm": ("the viewing distance", "--distance-mm N"),
+_UNKNOWN = Geometry((np.nan, np.nan), (np.nan, np.nan), np.nan)  # type: ignore[arg-type]
+_PARTS = {
+    "screen_px": ("the screen's size in pixels", "`screen_px=` WIDTHxHEIGHT"),
+    "screen_mm": ("the screen's size in mm", "`screen_mm=` WIDTHxHEIGHT"),
+    "distance_mm": ("the viewing distance", "`distance_mm=` N"),
 }
 
 
-def missing_geometry(path: Path, geometry: Geometry, needed: tuple[str, ...] = tuple(FLAGS)) -> InputError:
-    things, flags = zip(*(FLAGS[name] for name in needed if not getattr(geometry, name)), strict=True)
-    return InputError(f"{path} does not state {' or '.join(things)}. Give {' '.join(flags)}, or --rig RIG.toml.")
+def missing_geometry(path: Path, geometry: Geometry, needed: tuple[str, ...] = tuple(_PARTS)) -> InputError:
+    things, names = zip(*(_PARTS[name] for name in needed if not getattr(geometry, name)), strict=True)
+    return InputError(f"{path} does not state {' or '.join(things)}. Give {' '.join(names)}, or a `rig=` file.")
 
 
-def settled(path: Path, stated: Geometry, given: Geometry) -> Screen:
-    for name, (thing, _) in FLAGS.items():
-        own, other = getattr(stated, name), getattr(given, name)
-        if own and other and own != other:
-            own, other = ("×".join(f"{side:g}" for side in np.ravel(value)) for value in (own, other))
-            notice(f"{path} states {thing} as {own}; using {other}, as given.")
-    geometry = given.filled_from(stated)
-    if screen := geometry.screen():
-        if (screen.width_px - screen.height_px) * (screen.width_mm - screen.height_mm) < 0:
-            raise InputError(
-                f"{path}: the screen would be {screen.width_px}×{screen.height_px} px but {screen.width_mm:g}×"
-                f"{screen.height_mm:g} mm, of which one is upright. Give --screen-px and --screen-mm as WIDTHxHEIGHT."
-            )
-        return screen
-    raise missing_geometry(path, geometry)
+def stated_screen(path: Path, own: Geometry, given: Geometry) -> Screen:
+    """The screen as the user gave it, else as the file states it. What neither does is NaN, never assumed."""
+    for name, (thing, _) in _PARTS.items():
+        values = getattr(own, name), getattr(given, name)
+        if all(values) and values[0] != values[1]:
+            stated, used = ("×".join(f"{side:g}" for side in np.ravel(value)) for value in values)
+            notice(f"{path} states {thing} as {stated}; using {used}, as given.")
+    screen = given.filled_from(own).filled_from(_UNKNOWN).screen()
+    assert screen
+    if (screen.width_px - screen.height_px) * (screen.width_mm - screen.height_mm) < 0:
+        raise InputError(
+            f"{path}: the screen would be {screen.width_px}×{screen.height_px} px but {screen.width_mm:g}×"
+            f"{screen.height_mm:g} mm, of which one is upright. Give `screen_px=` and `screen_mm=` as WIDTHxHEIGHT."
+        )
+    return screen
+
+
+def known_geometry(screen: Screen) -> Geometry:
+    """The parts of a `stated_screen` that are not NaN."""
+    parts = astuple(Geometry.of(screen))
+    return Geometry(*(None if np.isnan(part).any() else part for part in parts))
+
+
+def check_screen(path: Path, screen: Screen) -> None:
+    """Ask for whatever a `stated_screen` lacks."""
+    if not (geometry := known_geometry(screen)).screen():
+        raise missing_geometry(path, geometry)
 
 
 def stated_geometry(px: tuple[float, ...] = (), mm: tuple[float, ...] = (), distance_mm: float = 0) -> Geometry:

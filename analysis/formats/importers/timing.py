@@ -24,10 +24,10 @@ def in_ms(times: ArrayLike, unit: str) -> Floats:
     return values * factor if factor >= 1 else values / round(1 / factor)
 
 
-def time_unit(path: Path, name: str, times: ArrayLike, possible: tuple[str, ...], flag: str | None) -> str:
+def time_unit(path: Path, name: str, times: ArrayLike, possible: tuple[str, ...], given: str | None) -> str:
     """The unit of column `name`: the user's, or the one that the format allows and that gives a tracker's rate."""
-    if flag:
-        return flag
+    if given:
+        return given
     rate_hz = 1000 / sample_period_ms(np.asarray(times, float))
     fitting = [u for u, ms in MS_PER_UNIT.items() if _PLAUSIBLE_HZ[0] <= rate_hz / ms <= _PLAUSIBLE_HZ[1]]
     for unit in possible:
@@ -37,7 +37,7 @@ def time_unit(path: Path, name: str, times: ArrayLike, possible: tuple[str, ...]
     if possible:
         problem = f"would mean {rate_hz / MS_PER_UNIT[possible[0]]:.6g} samples a second if it is in {possible[0]}"
     hint = "".join(f" In {unit} it gives {rate_hz / MS_PER_UNIT[unit]:.4g} Hz." for unit in fitting)
-    raise InputError(f"{path}: the time column {name!r} {problem}.{hint} Say which with --time-unit s|ms|us|ns.")
+    raise InputError(f"{path}: the time column {name!r} {problem}.{hint} Say which with `time_unit=` s|ms|us|ns.")
 
 
 def nominal_rate_hz(time_ms: Floats) -> float:
@@ -63,7 +63,7 @@ def spread(path: Path, time_ms: Floats, rate_hz: float) -> Floats:
     if counts.max() > _MAX_SHARED:
         raise InputError(
             f"{path}: {counts.max()} samples have the time {time_ms[first[counts.argmax()]]:.15g} ms. A spreadsheet "
-            "may have rounded the times: use the tracker's own export, or another column with --column time=NAME."
+            "may have rounded the times: use the tracker's own export, or another column with `columns=` time=NAME."
         )
     steps_ms = np.fmin(np.diff(time_ms[first], append=np.inf) / counts, 1000 / rate_hz)
     return time_ms + (np.arange(len(time_ms)) - np.repeat(first, counts)) * np.repeat(steps_ms, counts)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.parsed import NUMBER, Parsed
-from sketchgaze.analysis.formats.importers.stimulus_names import MEDIA_SUFFIX, USUAL_NAMES
+from sketchgaze.analysis.formats.importers.stimuli import ANCHOR, MEDIA_SUFFIX, USUAL_NAMES
 from sketchgaze.errors import InputError, notice
 
 _WORD = r"[ _]?"
@@ -66,7 +66,7 @@ def trials_from_messages(
     if several := rows.pop("several").sum():
         notice(
             f"{path}: {several} trials load several images, so their stimulus is left open. Settle it with "
-            "--stimuli DIR, --column stimulus=VARIABLE or --trials TABLE.csv."
+            "`stimuli=` DIR, `columns=` stimulus=VARIABLE or `trials=` TABLE.csv."
         )
     ended, exact = rows.pop("ended"), rows.pop("exact")
     # Where trials have an end message, one without it was broken off. So was one in which the file breaks off.
@@ -75,7 +75,7 @@ def trials_from_messages(
     if (guessed := rows.pop("guessed").sum()) and (options.stimuli or options.trials or (rows["stimulus"] != "").any()):
         notice(
             f"{path}: {guessed} trials have no usual message for the stimulus's onset, so it is taken to be the start "
-            "of the trial's recording; --onset-message names yours."
+            "of the trial's recording; `onset_message=` names yours."
         )
     starts_ms, ends_ms = (np.sort(blocks[name]) for name in ("start_ms", "end_ms"))
     # The first block that reaches into the trial, and the last.
@@ -108,7 +108,7 @@ def _marks(path: Path, messages: pd.DataFrame, options: ImportOptions) -> list[_
         if not any(mark.kind == kind for mark in marks):
             common = messages["text"].str[:40].value_counts().index[:12]
             listed = f"Its commonest are {', '.join(map(repr, common))}." if len(common) else "It has no messages."
-            raise InputError(f"{path}: no message matches --{kind}-message {pattern.pattern!r}. {listed}")
+            raise InputError(f"{path}: no message matches `{kind}_message=` {pattern.pattern!r}. {listed}")
     return marks
 
 
@@ -116,15 +116,15 @@ def _check_variables(path: Path, marks: list[_Mark], options: ImportOptions) -> 
     names = {mark.match["name"].casefold() for mark in marks if mark.kind == "variable"}
     for role in _VARIABLES.keys() & options.columns.keys():
         if options.columns[role].casefold() not in names:
-            listed = f"Its variables are {', '.join(map(repr, sorted(names)[:40]))}." if names else "Give --trials."
-            raise InputError(f"{path} has no trial variable {options.columns[role]!r} for --column {role}. {listed}")
+            listed = f"Its variables are {', '.join(map(repr, sorted(names)[:40]))}." if names else "Give `trials=`."
+            raise InputError(f"{path} has no trial variable {options.columns[role]!r} for `columns=` {role}. {listed}")
 
 
 def _compiled(kind: str, pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
     except re.error as error:
-        raise InputError(f"--{kind}-message {pattern!r} is not a regular expression: {error}.") from None
+        raise InputError(f"`{kind}_message=` {pattern!r} is not a regular expression: {error}.") from None
 
 
 def _split(marks: list[_Mark], own_onsets: bool) -> list[_Trial]:
@@ -233,4 +233,4 @@ def _placement(trial: _Trial, image: _Mark | None) -> dict[str, Any]:
     if not image or image.kind != "image":
         return {}
     x, y, width, height, *_ = (*map(float, image.match["place"].split()), *[np.nan] * 4)
-    return {"anchor": image.match["anchor"].upper(), "left_px": x, "top_px": y, "width_px": width, "height_px": height}
+    return {ANCHOR: image.match["anchor"].upper(), "left_px": x, "top_px": y, "width_px": width, "height_px": height}

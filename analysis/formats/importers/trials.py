@@ -7,8 +7,7 @@ import pandas as pd
 
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.parsed import Parsed
-from sketchgaze.analysis.formats.importers.placement import RECTANGLE, with_ids, with_rectangles
-from sketchgaze.analysis.formats.importers.stimulus_names import Names
+from sketchgaze.analysis.formats.importers.stimuli import RECTANGLE, Names, with_ids, with_rectangles
 from sketchgaze.analysis.formats.importers.trial_messages import trials_from_messages
 from sketchgaze.analysis.formats.importers.trial_table import read_trial_table, with_table
 from sketchgaze.analysis.session.model import table

@@ -3,10 +3,10 @@ import gzip
 import numpy as np
 import pytest
 
-from sketchgaze.analysis.formats.importers import edf
-from sketchgaze.analysis.formats.importers.importing import settle_screen
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording
+from sketchgaze.analysis.formats.importers.readers import edf
+from sketchgaze.analysis.formats.importers.screen import check_screen
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Geometry
 from tests.analysis.formats.importers.files import asc, asc_block, asc_rows, assert_gaze, saved
@@ -73,17 +73,17 @@ def test_an_eye_that_was_not_recorded(tmp_path):
     ["GAZE_COORDS 0.00 0.00 1023.00 767.00", "DISPLAY_COORDS = 0 0 1024 768", "-3 DISPLAY_COORDS 0, 0, 1023, 767"],
 )
 def test_the_size_of_the_screen(tmp_path, message):
-    screen = settle_screen(read(tmp_path, asc(f"MSG\t900 {message}\n")), PHYSICAL)
+    screen = read(tmp_path, asc(f"MSG\t900 {message}\n"), geometry=PHYSICAL).screen
     assert (screen.width_px, screen.height_px) == (1024, 768)
 
 
 def test_without_a_screen_message_the_size_is_asked_for(tmp_path):
-    with pytest.raises(InputError, match=r"size in pixels\. Give --screen-px"):
-        settle_screen(read(tmp_path, asc("")), PHYSICAL)
+    with pytest.raises(InputError, match=r"size in pixels\. Give `screen_px=`"):
+        check_screen("a.asc", read(tmp_path, asc(""), geometry=PHYSICAL).screen)
 
 
 def test_a_flag_wins_with_a_notice(tmp_path, caplog):
-    assert settle_screen(read(tmp_path, asc()), Geometry((800, 600), (380, 300), 670)).width_px == 800
+    assert read(tmp_path, asc(), geometry=Geometry((800, 600), (380, 300), 670)).screen.width_px == 800
     assert "as 1024×768; using 800×600" in caplog.text
 
 
@@ -168,7 +168,7 @@ def test_a_fixation_at_the_trackers_missing_value_has_no_position(tmp_path):
 
 def test_a_change_of_the_gaze_coordinates_is_announced(tmp_path, caplog):
     before = "MSG\t800 GAZE_COORDS 0 0 799 599\nMSG\t900 GAZE_COORDS 0 0 1023 767\n"
-    assert read_recording(saved(tmp_path / "a.asc", asc(before))).geometry.screen_px == (1024, 768)
+    assert read_recording(saved(tmp_path / "a.asc", asc(before))).screen.centre_px == (512, 384)
     assert "GAZE_COORDS changes (1024×768, 800×600)" in caplog.text
 
 

@@ -56,7 +56,7 @@ def test_unnamed_trials_are_never_pooled_and_the_screen_is_announced(tmp_path, c
     table = table_of(tmp_path, REPORT, geometry=Geometry((1024, 768)))
     assert table["stimulus"].tolist() == ["007 trial 1", "007 trial 1", "007 trial 2", "007 trial 3", "7 trial 1"]
     assert table["px_per_degree"].isna().all()
-    assert "--column stimulus=NAME" in caplog.text and "whole screen" in caplog.text
+    assert "`columns=` stimulus=NAME" in caplog.text and "whole screen" in caplog.text
 
 
 def test_thousands_that_a_spreadsheet_grouped_are_no_decimals(tmp_path):
@@ -72,7 +72,7 @@ def test_a_plan_names_each_participants_trials(tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (REPORT, {"geometry": Geometry()}, "--screen-px"),
+        (REPORT, {"geometry": Geometry()}, "`screen_px=`"),
         (REPORT, {"columns": {"stimulus": "image"}}, "no column 'image'.*'pic'"),
         (REPORT, {"participant": "P1"}, "several participants"),
         (REPORT.replace("FIX_X", "FIX_Z"), {}, "no fixation positions"),
@@ -81,7 +81,7 @@ def test_a_plan_names_each_participants_trials(tmp_path):
         (REPORT + "\t300\t100\t5,0\t5,0\n", {}, "line 8: the participant is empty"),
         (REPORT.replace("\t300\t", "\t1 300\t").replace("212,5", "212.5"), {}, "one decimal mark"),
         (REPORT.replace("kind", "TRIAL_INDEX"), {"columns": {"stimulus": "CURRENT_FIX_X"}}, "line 3.*same trial"),
-        (asc(), {}, "--out SESSION.h5"),
+        (asc(), {}, "`out=` SESSION.h5"),
     ],
 )
 def test_what_is_missing_is_asked_for(tmp_path, text, options, message):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import importlib
 import json
 import re
 
@@ -10,11 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sketchgaze.analysis.formats.importers import lines
+from sketchgaze.analysis.events.detector import detect_events
+from sketchgaze.analysis.formats.importers import readers
 from sketchgaze.analysis.formats.importers.options import ImportOptions
+from sketchgaze.analysis.formats.importers.parsed import Source
 from sketchgaze.analysis.formats.importers.read import read_recording
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Geometry
+from sketchgaze.tables import lines
 from tests.analysis.formats.importers import files
 from tests.analysis.formats.importers.files import COUNT, OPTIONS, ROWS, TEXT_FORMATS, assert_gaze, saved
 
@@ -54,8 +58,9 @@ def test_batches_do_not_show(tmp_path, monkeypatch, make):
 def test_a_cut_file_keeps_its_whole_rows_and_says_where(tmp_path, caplog, make, padding):
     rows = make().splitlines(keepends=True)
     at = next(n for n, row in enumerate(rows) if re.search(r"(?<![\d.])1\.?240", row))
-    samples = read(tmp_path, "".join(rows[:at]) + rows[at][:9] + padding).samples
-    assert_gaze(samples, 60)
+    recording = read(tmp_path, "".join(rows[:at]) + rows[at][:9] + padding)
+    assert_gaze(recording.samples, 60)
+    assert not recording.complete
     assert f"cut short at line {at + 1}" in caplog.text
 
 
@@ -101,7 +106,7 @@ def test_too_many_lines_are_refused(tmp_path, monkeypatch):
         (b"", "empty"),
         (files.smi().encode("utf-16"), "UTF-16"),
         (b"\x89HDF\r\n\x1a\n" + bytes(99), "damaged"),
-        (b"a,b\n1,2\n", "--column time=NAME"),
+        (b"a,b\n1,2\n", "`columns=` time=NAME"),
         (b"0.1\t5\t6\n0.2\t5\t6\n", "no header row"),
         (b"RECORDING_SESSION_LABEL\tCURRENT_FIX_X\n", "--out FIXATIONS.csv"),
         (b"Time\tType\tTrial\tL Raw X [px]\n", "no gaze columns"),
@@ -110,6 +115,13 @@ def test_too_many_lines_are_refused(tmp_path, monkeypatch):
 def test_what_cannot_be_read_is_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("name", readers.FORMATS)
+def test_no_format_takes_a_file_that_is_none_of_its_own(tmp_path, name):
+    reader = importlib.import_module(f"{readers.__name__}.{name}")
+    assert callable(reader.read)
+    assert not reader.recognises(Source(saved(tmp_path / "a", "Dear all,\nthe lab is closed.\n"), OPTIONS))
 
 
 def test_smi_zeros_of_one_eye_are_missing_and_never_averaged_in(tmp_path, caplog):
@@ -122,8 +134,11 @@ def test_smi_zeros_of_one_eye_are_missing_and_never_averaged_in(tmp_path, caplog
 
 
 def test_smi_states_its_geometry_and_zeros_state_nothing(tmp_path):
-    assert read(tmp_path, files.smi()).geometry == files.GEOMETRY
-    assert read(tmp_path, files.smi().replace("380\t300", "0\t0")).geometry == Geometry((1024, 768), None, 670)
+    assert read(tmp_path, files.smi(), geometry=Geometry()).screen == files.GEOMETRY.screen()
+    screen = read(tmp_path, files.smi().replace("380\t300", "0\t0"), geometry=Geometry()).screen
+    np.testing.assert_array_equal(dataclasses.astuple(screen), [1024, 768, np.nan, np.nan, 670])
+    with pytest.raises(InputError, match="screen"):
+        detect_events([0, 4], [1, 1], [1, 1], screen)
 
 
 def test_swapped_neighbours_of_a_tracker_are_put_in_order(tmp_path, caplog):
@@ -142,11 +157,11 @@ def test_times_that_a_spreadsheet_rounded_are_refused(tmp_path):
 
 def test_one_of_several_tobii_recordings_must_be_named(tmp_path):
     both = files.pro_lab("Rec1").replace("256", "255") + files.pro_lab("Rec2")
-    with pytest.raises(InputError, match=r"'Rec1', 'Rec2'\. Name one with --select"):
+    with pytest.raises(InputError, match=r"'Rec1', 'Rec2'\. Name one with `select=`"):
         read(tmp_path, both)
-    recording = read(tmp_path, both, select="Rec2")
+    recording = read(tmp_path, both, select="Rec2", geometry=Geometry())
     assert_gaze(recording.samples)
-    assert recording.geometry.screen_px == (1024, 768)
+    assert recording.screen.centre_px == (512, 384)
 
 
 def test_studio_trial(tmp_path):
@@ -156,7 +171,7 @@ def test_studio_trial(tmp_path):
 
 
 def test_fractions_need_the_screen_and_take_a_fallback_only_without_one(tmp_path):
-    with pytest.raises(InputError, match="--screen-px"):
+    with pytest.raises(InputError, match="`screen_px=`"):
         read(tmp_path, files.gazepoint(), geometry=Geometry())
     assert_gaze(read(tmp_path, files.gazepoint(), geometry=Geometry(), fallback_geometry=files.GEOMETRY).samples)
     assert_gaze(read(tmp_path, files.gazepoint(), fallback_geometry=Geometry((640, 480))).samples)
@@ -188,14 +203,14 @@ def test_iohub_units(tmp_path, unit, scale):
 
 def test_iohub_units_are_asked_for_unless_only_pixels_fit(tmp_path):
     assert_gaze(read_recording(files.iohub(tmp_path / "a"), OPTIONS).samples)
-    with pytest.raises(InputError, match="--position-unit"):
+    with pytest.raises(InputError, match="`position_unit=`"):
         read_recording(files.iohub(tmp_path / "b", 768), OPTIONS)
     assert_gaze(read_recording(tmp_path / "b", dataclasses.replace(OPTIONS, position_unit="height")).samples)
 
 
 def test_one_of_several_iohub_sessions_must_be_named(tmp_path):
     path = files.iohub(tmp_path / "a", sessions=("s1", "s2"))
-    with pytest.raises(InputError, match="--select"):
+    with pytest.raises(InputError, match="`select=`"):
         read_recording(path, OPTIONS)
     samples = read_recording(path, dataclasses.replace(OPTIONS, select="s2")).samples
     assert (len(samples), samples["time_ms"][0]) == (COUNT, 2000)
@@ -240,7 +255,7 @@ def bids(root, origin=("bottom", "left")):
 def test_bids_with_inherited_sidecars_events_and_the_other_eye(tmp_path):
     recording = read_recording(bids(tmp_path))
     assert_gaze(recording.samples)
-    assert (recording.participant, recording.eye, recording.geometry) == ("07", "right", files.GEOMETRY)
+    assert (recording.participant, recording.eye, recording.screen) == ("07", "right", files.GEOMETRY.screen())
     assert recording.samples["other_x_px"][0] == 257
     assert recording.trials[["stimulus", "onset_ms", "offset_ms"]].to_numpy().tolist() == [["cat/1", 1100, 1300]]
     assert recording.messages[["time_ms", "text"]].to_numpy().tolist() == [[1008, "hi"]]
@@ -249,7 +264,7 @@ def test_bids_with_inherited_sidecars_events_and_the_other_eye(tmp_path):
 
 def test_bids_does_not_say_which_way_y_runs_from_the_centre(tmp_path):
     path = bids(tmp_path, ("center", "center"))
-    with pytest.raises(InputError, match="--position-unit"):
+    with pytest.raises(InputError, match="`position_unit=`"):
         read_recording(path)
     assert read_recording(path, ImportOptions(position_unit="px-centre")).samples["y_px"][0] == 576 + 384
 

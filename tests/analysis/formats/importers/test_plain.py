@@ -28,7 +28,7 @@ def test_only_exactly_zero_zero_or_an_empty_cell_is_lost(tmp_path):
 @pytest.mark.parametrize(("unit", "scale"), [("s", 0.001), ("us", 1000), ("ns", 1e6)])
 def test_an_implausible_time_unit_is_asked_for(tmp_path, unit, scale):
     text = scaled("time_ms,x_px,y_px", scale)
-    with pytest.raises(InputError, match=f"In {unit} it gives 250 Hz.*--time-unit"):
+    with pytest.raises(InputError, match=f"In {unit} it gives 250 Hz.*`time_unit=`"):
         read(tmp_path, text)
     assert_gaze(read(tmp_path, text, time_unit=unit).samples)
 
@@ -38,7 +38,7 @@ def test_own_columns_and_units(tmp_path):
     text = scaled("T,Gaze X,Gaze Y", 1, 1 / 1024, 1 / 768)
     with pytest.raises(InputError, match="names no unit"):
         read(tmp_path, text, columns=columns)
-    with pytest.raises(InputError, match="--position-unit"):
+    with pytest.raises(InputError, match="`position_unit=`"):
         read(tmp_path, text, columns=columns, time_unit="ms")
     assert_gaze(
         read(tmp_path, text, columns=columns, time_unit="ms", position_unit="fraction", geometry=GEOMETRY).samples
@@ -49,7 +49,7 @@ def test_own_columns_and_units(tmp_path):
 def test_backward_times_are_asked_about(tmp_path):
     header, *rows = plain().splitlines(keepends=True)
     text = "".join([header, *rows[50:], *rows[:50]])
-    with pytest.raises(InputError, match=r"from 1396 to 1000 ms at sample 51.*--backward-times sort.*restart"):
+    with pytest.raises(InputError, match=r"from 1396 to 1000 ms at sample 51.*`backward_times=.sort.*restart"):
         read(tmp_path, text)
     assert_gaze(read(tmp_path, text, backward_times="sort").samples)
     restarted = read(tmp_path, text, backward_times="restart")
@@ -89,3 +89,7 @@ def test_spreading_gives_rising_times_and_moves_only_repeats(times, rate_hz):
     result = spread("a.csv", time_ms, rate_hz)
     assert (np.diff(result) > 0).all()
     assert ((result == time_ms) == (np.diff(time_ms, prepend=-1) > 0)).all()
+
+
+def test_a_pilot_that_pandas_saved_with_gaps_is_a_pilot(tmp_path):
+    assert read(tmp_path, "time_ms,x_px,y_px,pilot\n0,5,5,\n2,5,5,1.0\n").pilot

@@ -5,7 +5,7 @@ from PIL import Image
 from sketchgaze.analysis.formats.importers.importing import import_recording
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording
-from sketchgaze.analysis.formats.importers.stimulus_names import Names, short_names
+from sketchgaze.analysis.formats.importers.stimuli import Names, short_names
 from sketchgaze.errors import InputError
 from tests.analysis.formats.importers.files import GEOMETRY, asc, asc_block, asc_rows, saved
 
@@ -68,7 +68,7 @@ def test_the_users_own_messages(trials):
     said = "1000 TRIALID 1; 1050 SYNCTIME; 1100 show cat 7; 1200 hide; 1250 show dog 8; 1350 hide"
     own = {"onset_message": r"show (?P<category>\w+) (?P<stimulus>\d+)", "offset_message": "hide"}
     assert trials(said, [*TIMES, "category"], **own) == [["7", 1100, 1200, "cat"], ["8", 1250, 1350, "dog"]]
-    with pytest.raises(InputError, match=r"no message matches --onset-message 'shw'.*'hide'"):
+    with pytest.raises(InputError, match=r"no message matches `onset_message=` 'shw'.*'hide'"):
         trials(said, onset_message="shw")
     with pytest.raises(InputError, match="not a regular expression"):
         trials(said, onset_message="(")
@@ -117,26 +117,52 @@ def test_where_the_stimulus_was(trials, stimuli, command, rect, want):
 
 def test_a_rectangle_is_never_invented(trials, tmp_path, stimuli):
     assert np.isnan(trials("1100 cat/1.png", RECTANGLE)).all()
-    with pytest.raises(InputError, match="--stimulus-rect"):
+    with pytest.raises(InputError, match="`stimulus_rect=`"):
         import_recording(tmp_path / "a.asc", tmp_path / "a.h5", ImportOptions(geometry=GEOMETRY, stimuli=stimuli))
     with pytest.raises(InputError, match="LEFT,TOP"):
         trials("1100 cat/1.png", stimulus_rect="1,2,0,4")
 
 
 def test_a_name_that_two_images_share_matches_neither(trials, stimuli):
-    with pytest.raises(InputError, match="no trial shows one of --stimuli"):
+    with pytest.raises(InputError, match="no trial shows one of `stimuli=`"):
         trials("1100 1.png", stimuli=stimuli)
     names = Names(["cat/1", "cat/2", "dog/1"])
     found = [names.find(*name) for name in (["2.PNG"], ["C:\\a\\Dog\\1.jpg"], ["dog/2"], ["1", "dog"], ["img/2"])]
     assert found == ["cat/2", "dog/1", None, "dog/1", "cat/2"]
 
 
-def test_different_paths_keep_different_ids():
-    assert list(short_names(["a/img/1.png", "b/img/1.png", "C:\\me\\cat\\2.png"]).values()) == [
-        "a/img/1",
-        "b/img/1",
-        "cat/2",
+@pytest.mark.parametrize(
+    ("paths", "ids"),
+    [
+        (["a/img/1.png", "b/img/1.png", "C:\\me\\cat\\2.png"], ["a/img/1", "b/img/1", "cat/2"]),
+        (["D:/anna/old/x/img/1.png", "D:/anna/new/x/img/1.png"], ["old/img/1", "new/img/1"]),
+        (["C:\\Users\\anna\\a\\img\\1.png", "img/1.png", "/home/anna/2.png"], ["a/img/1", "img/1", "2"]),
+    ],
+)
+def test_an_id_has_no_more_of_a_path_than_tells_it_apart(paths, ids):
+    assert list(short_names("a.asc", paths).values()) == ids
+
+
+def test_a_users_name_never_tells_stimuli_apart(trials):
+    with pytest.raises(InputError, match="only in whose folder"):
+        trials("1100 !V IMGLOAD FILL C:/Users/anna/img/1.png; 2100 !V IMGLOAD FILL C:/Users/ben/img/1.png")
+
+
+def test_further_columns_of_a_table_are_variables(trials):
+    said = "1100 !V IMGLOAD FILL a.png; 2100 !V IMGLOAD FILL b.png"
+    table = "stimulus,anchor,line,item,regime,practice\nb,low,2,008,cued,\na,,1,007,free,1.0\n"
+    assert trials(said, ["anchor", "line", "item", "regime", "practice", "width_px"], table) == [
+        ["", 1, "007", "free", True, 1024],
+        ["low", 2, "008", "cued", False, 1024],
     ]
+    assert trials("", "Cue ms", "stimulus,onset_ms,offset_ms,Cue ms\na,1100,1200,50\n") == [50]
+
+
+def test_the_trials_of_two_sessions_are_not_mixed(trials):
+    table = "regime,trial,stimulus,onset_ms,offset_ms\nfree,1,a,1100,1200\ncued,1,b,1100,1200\n"
+    with pytest.raises(InputError, match="`regime=`"):
+        trials("", table=table)
+    assert trials("", "stimulus", table, regime="cued") == ["b"]
 
 
 def test_a_table_of_times(trials):
@@ -154,7 +180,7 @@ def test_a_plan_names_the_trials_in_order(trials):
         ["a", 1000, 1400, "x"],
         ["b", 2000, 2400, "NA"],
     ]
-    with pytest.raises(InputError, match="--participant"):
+    with pytest.raises(InputError, match="`participant=`"):
         trials("", table=plan)
     with pytest.raises(InputError, match=r"lists 1 trials, but .* has 2"):
         trials("", table=plan, participant="7")

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.cells import Header, Rows
 from sketchgaze.analysis.formats.importers.options import ImportOptions
-from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, as_written, messages, spans
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, as_written, messages, spans
+from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
 from sketchgaze.analysis.formats.importers.trial_table import read_trial_columns
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError, notice
 from sketchgaze.stimuli.geometry import Floats, Geometry
+from sketchgaze.tables.layout import Header
 
 Meta = dict[str, Any]
 _MAX_JSON_BYTES = 10_000_000
@@ -25,28 +26,29 @@ _TIME_UNITS |= dict.fromkeys(("us", "µs", "μs", "microsecond"), "us")
 _ORIGINS = {("top", "left"): "px", ("bottom", "left"): "px-up"}
 
 
-def is_bids(head: list[str]) -> bool:
+def recognises(source: Source) -> bool:
     """No header, but a row that starts with numbers. Further columns may hold anything."""
-    return bool(re.match(r"(?i)(?:(?:-?[\d.]+(?:e[-+]?\d+)?|n/a|nan)(?:\t|$)){2}", head[0]))
+    return bool(re.match(r"(?i)(?:(?:-?[\d.]+(?:e[-+]?\d+)?|n/a|nan)(?:\t|$)){2}", source.head[0]))
 
 
-def read_bids(path: Path, options: ImportOptions) -> Parsed:
+def read(source: Source) -> Parsed:
     try:
-        return _read(path, options)
+        return _read(source)
     except InputError:
         raise
     except (TypeError, ValueError, LookupError, AttributeError) as error:
-        raise InputError(f"{path}: its JSON files do not follow BIDS ({error!r}). Run the BIDS validator.") from None
+        raise InputError(f"{source.path}: its JSON files break BIDS ({error!r}). Run the BIDS validator.") from None
 
 
-def _read(path: Path, options: ImportOptions) -> Parsed:
+def _read(source: Source) -> Parsed:
+    path, options = source.path, source.options
     meta = _sidecar(path, _stem(path))
     if "Columns" not in meta:
         raise InputError(
             f"{path} has no header row. If it is BIDS, put {_stem(path)}.json, which names its Columns, beside it. "
             "Otherwise add a header with time_ms, x_px and y_px."
         )
-    rows, cut = _samples(path, meta, options)
+    rows, cut = _samples(source, meta)
     rate_hz = float(meta.get("SamplingFrequency", 0))
     if "time" in rows:
         known = _stated_unit(meta, "timestamp")
@@ -117,7 +119,7 @@ def _json(path: Path) -> Meta:
         raise InputError(f"{path} is not valid JSON ({error}). Mend it.") from None
 
 
-def _samples(path: Path, meta: Meta, options: ImportOptions) -> tuple[pd.DataFrame, bool]:
+def _samples(source: Source, meta: Meta) -> tuple[pd.DataFrame, bool]:
     header = Header(0, "\t", list(meta["Columns"]))
     names = {
         "time": "(eye)?timestamp",
@@ -125,12 +127,12 @@ def _samples(path: Path, meta: Meta, options: ImportOptions) -> tuple[pd.DataFra
         "y": "(eye1)?ycoordinate",
         "pupil": "(eye1)?pupilsize",
     }
-    places = {role: header.mapped(path, options.columns, role, name) for role, name in names.items()}
+    places = {role: source.column(header, role, name) for role, name in names.items()}
     if places["x"] is None or places["y"] is None:
-        raise InputError(f"{path}: its Columns hold no x_coordinate and y_coordinate. Name them with --column x=NAME.")
+        raise InputError(f"{source.path} lists no x_coordinate and y_coordinate. Name them with `columns=` x=NAME.")
     own = {"tracker_time": header.place("trackertimestamp"), "block": header.place("recordingblock")}
-    source = Rows(path, header)
-    return source.read(places | own, {}, timed=True), source.lines.cut
+    reader = Rows(source.path, header)
+    return reader.read(places | own, {}, timed=True), reader.lines.cut
 
 
 def _eye(meta: Meta) -> str:
@@ -145,7 +147,7 @@ def _other_eye(path: Path, meta: Meta, rows: pd.DataFrame, options: ImportOption
     twin_meta = _sidecar(twin, _stem(twin))
     if {_eye(meta), _eye(twin_meta)} != {"left", "right"}:
         return {}
-    other, _ = _samples(twin, twin_meta, options)
+    other, _ = _samples(Source(twin, options), twin_meta)
     if not other.filter(["time"]).equals(rows.filter(["time"])):
         return {}
     return {_eye(twin_meta): as_written(other["x"], other["y"], other.get("pupil"))}

@@ -5,13 +5,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.cells import Header, Rows, find_header
-from sketchgaze.analysis.formats.importers.options import ImportOptions
-from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, events_of, gaze, messages, shown_by, spans
+from sketchgaze.analysis.formats.importers.parsed import (
+    EyeSamples,
+    Parsed,
+    Source,
+    events_of,
+    gaze,
+    messages,
+    shown_by,
+    spans,
+)
+from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows
 from sketchgaze.analysis.formats.importers.timing import in_ms, restarted, time_unit
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats
+from sketchgaze.tables.layout import Header, find_header
 
 _TIME = r"time(\d.*)?"  # Analysis puts the date of the recording in the name.
 _NUMBERS = [
@@ -20,19 +29,19 @@ _NUMBERS = [
 ]
 
 
-def gazepoint_header(head: list[str]) -> Header | None:
-    return find_header(head, "[blrf]pogx", _TIME)
+def recognises(source: Source) -> Header | None:
+    return find_header(source.head, "[blrf]pogx", _TIME)
 
 
-def read_gazepoint(path: Path, head: list[str], options: ImportOptions) -> Parsed:
-    header = gazepoint_header(head)
+def read(source: Source) -> Parsed:
+    path, options, header = source.path, source.options, recognises(source)
     assert header
-    source = Rows(path, header)
-    rows = source.read(
+    reader = Rows(path, header)
+    rows = reader.read(
         {"time": header.place(_TIME)} | {name: header.place(name) for name in _NUMBERS},
         {
             "user": header.place("user(data)?"),
-            "stimulus": header.mapped(path, options.columns, "stimulus", "medianame"),
+            "stimulus": source.column(header, "stimulus", "medianame"),
         },
         timed=True,
     )
@@ -52,7 +61,7 @@ def read_gazepoint(path: Path, head: list[str], options: ImportOptions) -> Parse
         events=_events(rows, time_ms, time_ms - own_ms, unit),
         blocks=spans(time_ms, np.cumsum(np.diff(own_ms, prepend=own_ms[:1]) < 0)),
         shown=shown_by(time_ms, rows.filter(["stimulus"])),
-        complete=not source.lines.cut,
+        complete=not reader.lines.cut,
     )
     if "user" in rows:
         said = ((rows["user"] != rows["user"].shift()) & ~rows["user"].isin(("", "0"))).to_numpy()

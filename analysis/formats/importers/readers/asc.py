@@ -1,28 +1,25 @@
 """EyeLink ASC. Samples are split and converted a batch at a time; only the few other lines pass through Python."""
 
 import re
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from sketchgaze.analysis.formats.importers.cells import Cells
-from sketchgaze.analysis.formats.importers.eyelink import MAX_NOTES, Block, Log, Run, not_gaze, to_parsed
-from sketchgaze.analysis.formats.importers.lines import Batch, Lines
-from sketchgaze.analysis.formats.importers.parsed import Parsed, gaze
+from sketchgaze.analysis.formats.importers.parsed import Parsed, Source, gaze
+from sketchgaze.analysis.formats.importers.readers.eyelink import EYES, MAX_NOTES, Block, Log, Run, not_gaze, to_parsed
+from sketchgaze.analysis.formats.importers.readers.vendor_text import numbers_at, vendor_lines
 from sketchgaze.errors import InputError
 from sketchgaze.tables.layout import quote_cell
+from sketchgaze.tables.lines import Batch
+from sketchgaze.tables.rows import Cells
 
 _MARK = re.compile(r"\*\* (CONVERTED FROM|TYPE: EDF_FILE)|MSG\s+\d|START\s+[\d.,]+\s+(LEFT|RIGHT)|E(FIX|SACC) [LR]\s")
 _FLAGGED_SAMPLE = re.compile(r"\d[\d.,]*(?:\t *[-\d.,e+]+){3,}\t([.I][.C][.R](?:[.C][.R])?)(?:\s|$)")
 _KINDS = {"EFIX": "fixation", "ESACC": "saccade", "EBLINK": "blink"}
-_EYES = {"L": "left", "R": "right"}
-_NOTES = np.frombuffer(b"".join([b"MS", b"EF", b"ES", b"EB", b"ST", b"EN", b"PR", b"SA", b"EV"]), "u2")
-_WORKERS = 2
+_NOTES = ("MSG", *_KINDS, "START", "END", "PRESCALER", "SAMPLES", "EVENTS")
 
 
 class _Layout(NamedTuple):
@@ -32,25 +29,21 @@ class _Layout(NamedTuple):
     events_in_gaze: bool = True
 
 
-def is_asc(head: list[str]) -> bool:
-    return any(_MARK.match(line) or _FLAGGED_SAMPLE.match(line) for line in head)
+def recognises(source: Source) -> bool:
+    return any(_MARK.match(line) or _FLAGGED_SAMPLE.match(line) for line in source.head)
 
 
-def read_asc(path: Path, head: list[str]) -> Parsed:
-    log, layout, lines = Log(), _Layout(_first_eyes(head)), Lines(path, None)
-    pending: deque[Future[list[Run]]] = deque()
-    with ThreadPoolExecutor(_WORKERS) as pool:  # Arrow works on the samples without holding Python's lock.
-        for batch in lines:
-            changes = _read_notes(path, batch, layout, log)
-            layout = changes[-1][1]
-            pending.append(pool.submit(_read_runs, path, batch, changes))
-            for run in pending.popleft().result() if len(pending) > _WORKERS else ():
-                log.add(run)
-            if len(log.messages) + len(log.events) + len(log.blocks) > MAX_NOTES:
-                raise InputError(f"{path} has more than the limit of {MAX_NOTES:,} messages and events. Split it.")
-        for run in (run for future in pending for run in future.result()):
+def read(source: Source) -> Parsed:
+    path = source.path
+    log, layout, lines = Log(), _Layout(_first_eyes(source.head)), vendor_lines(path, None)
+    for batch in lines:
+        is_sample = np.asarray(pc.ascii_is_decimal(pc.utf8_slice_codeunits(batch.lines, 0, 1)))
+        changes = _read_notes(path, batch.where(~is_sample), layout, log)
+        layout = changes[-1][1]
+        for run in _read_runs(path, batch.where(is_sample), changes):
             log.add(run)
-    pa.default_memory_pool().release_unused()
+        if len(log.messages) + len(log.events) + len(log.blocks) > MAX_NOTES:
+            raise InputError(f"{path} has more than the limit of {MAX_NOTES:,} messages and events. Split it.")
     return to_parsed(path, log, "eyelink_asc", lines.cut)
 
 
@@ -67,46 +60,35 @@ def _eyes_in(words: list[str]) -> tuple[str, ...]:
     return tuple(eye for eye in ("left", "right") if eye.upper() in words)
 
 
-def _initials(batch: Batch) -> np.ndarray:
-    """The first two bytes of each line."""
-    data = np.frombuffer(batch.data, np.uint8)
-    return np.column_stack([data.take(batch.offsets[:-1] + n, mode="clip") for n in (0, 1)])
-
-
-def _read_notes(path: Path, batch: Batch, layout: _Layout, log: Log) -> list[tuple[int, _Layout]]:
-    """Log the lines that are no samples, and give each row from which the samples have another layout."""
+def _read_notes(path: Path, notes: Batch, layout: _Layout, log: Log) -> list[tuple[int, _Layout]]:
+    """Log the lines that are no samples, and give each line from which the samples have another layout."""
     changes = [(0, layout)]
-    others = np.flatnonzero(np.isin(_initials(batch).view("u2"), _NOTES))
-    for row, start, stop in zip(
-        *(a.tolist() for a in (others, batch.offsets[others], batch.offsets[others + 1])), strict=True
-    ):
-        line = batch.data[start:stop].decode().rstrip()
+    for number, line in zip(notes.line_numbers.tolist(), notes.lines.to_pylist(), strict=True):
+        if not line.startswith(_NOTES):
+            continue
         try:
-            layout = _read_line(path, batch.first_line + row, line, layout, log)
+            layout = _read_line(path, number, line.rstrip(), layout, log)
         except InputError:
             raise
         except (ValueError, LookupError):
             raise InputError(
-                f"{path}, line {batch.first_line + row} is damaged: {quote_cell(line)}. "
-                "Convert the EDF again, or delete it."
+                f"{path}, line {number} is damaged: {quote_cell(line.rstrip())}. Convert the EDF again, or delete it."
             ) from None
         if layout != changes[-1][1]:
-            changes.append((row, layout))
+            changes.append((number, layout))
     return changes
 
 
-def _read_runs(path: Path, batch: Batch, changes: list[tuple[int, _Layout]]) -> list[Run]:
-    initials = _initials(batch)[:, 0]
-    rows = np.flatnonzero((initials >= ord("0")) & (initials <= ord("9")))
-    cells = Cells.of(path, batch, None, 1 + 3 * max(len(layout.eyes) for _, layout in changes))
-    parts = np.split(rows, rows.searchsorted([row for row, _ in changes[1:]]))
-    runs = []
+def _read_runs(path: Path, samples: Batch, changes: list[tuple[int, _Layout]]) -> Iterator[Run]:
+    words = pc.ascii_split_whitespace(samples.lines, max_splits=1 + 3 * max(len(it.eyes) for _, it in changes))
+    offsets = words.offsets.to_numpy()
+    cells = Cells(path, words.values, offsets[:-1], np.ones(len(words), int), np.diff(offsets), samples.line_numbers)
+    parts = np.split(np.arange(len(cells)), samples.line_numbers.searchsorted([line for line, _ in changes[1:]]))
     for part, (_, layout) in zip(parts, changes, strict=True):
         if len(part) and not layout.in_block:  # There, a message that goes on in a new line can start with a digit.
-            part = part[np.asarray(pc.match_substring_regex(batch.lines().take(part), r"^[\d.,]+\t"))]
+            part = part[np.asarray(pc.match_substring_regex(samples.lines.take(part), r"^[\d.,]+\t"))]
         if len(part):
-            runs.append(_run(cells.where(part), layout))
-    return runs
+            yield _run(cells.where(part), layout)
 
 
 def _read_line(path: Path, number: int, line: str, layout: _Layout, log: Log) -> _Layout:
@@ -120,7 +102,7 @@ def _read_line(path: Path, number: int, line: str, layout: _Layout, log: Log) ->
             at = 3 if layout.events_in_gaze else 6
             if layout.events_in_gaze or len(values) >= 9:
                 x, y = (_number(value) / layout.prescaler for value in (values[at], values[at + 1]))
-        log.events.append((_KINDS[words[0]], _EYES[words[1]], _time(values[0]), _time(values[1]), x, y))
+        log.events.append((_KINDS[words[0]], EYES[words[1]], _time(values[0]), _time(values[1]), x, y))
     elif words[0] == "START":
         log.blocks.append(Block(_time(words[1])))
         return _Layout(_eyes_in(line.split()) or layout.eyes, in_block=True)
@@ -155,18 +137,18 @@ def _run(cells: Cells, layout: _Layout) -> Run:
     """Time, then x, y and pupil of each eye. Whatever else was exported comes after them."""
     if not layout.eyes:
         raise InputError(
-            f"{cells.path}, line {cells.line_numbers[0]}: a sample, but no START line has said of which eye. "
+            f"{cells.locate(0)}: a sample, but no START line has said of which eye. "
             "Convert the EDF again, with its events."
         )
     needed = 1 + 3 * len(layout.eyes)
     # The line feed splits off an empty last field.
     if (short := cells.counts <= needed).any():
         raise InputError(
-            f"{cells.path}, line {cells.line_numbers[short.argmax()]}: fewer than the {needed} values of a sample "
+            f"{cells.locate(short.argmax())}: fewer than the {needed} values of a sample "
             f"of the {' and '.join(layout.eyes)} eye. Convert the EDF again, or delete that line."
         )
     eyes = {}
     for n, eye in enumerate(layout.eyes):
-        x, y, pupil = (cells.numbers(3 * n + place) for place in (1, 2, 3))
+        x, y, pupil = (numbers_at(cells, 3 * n + place, (".",)) for place in (1, 2, 3))
         eyes[eye] = gaze(x / layout.prescaler, y / layout.prescaler, pupil)
-    return cells.numbers(0), eyes
+    return numbers_at(cells, 0, (".",)), eyes

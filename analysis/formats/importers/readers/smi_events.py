@@ -1,47 +1,50 @@
 """SMI events: the IDF Event Detector's and BeGaze's export, in which each kind of row has its own columns."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from sketchgaze.analysis.formats.importers.cells import Cells, Header, find_header
-from sketchgaze.analysis.formats.importers.lines import Batch, Lines
-from sketchgaze.analysis.formats.importers.options import ImportOptions
-from sketchgaze.analysis.formats.importers.parsed import Parsed, messages
-from sketchgaze.analysis.formats.importers.smi import message_text, stated_rate_hz
+from sketchgaze.analysis.formats.importers.parsed import Parsed, Source, messages
+from sketchgaze.analysis.formats.importers.readers.smi import message_text, stated_rate_hz
+from sketchgaze.analysis.formats.importers.readers.vendor_text import to_frame, vendor_lines
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
+from sketchgaze.tables.layout import Header, find_header
+from sketchgaze.tables.rows import Cells, single_lines, split
 
 _EYES = {"L": "left", "R": "right", "B": "both"}
 _KINDS = {"Fixation": "fixation", "Visual Intake": "fixation", "Saccade": "saccade", "Blink": "blink"}
 _SPACES = "  +"  # An editor has turned the tabs into runs of spaces. Names hold single ones.
 
 
-def is_smi_events(head: list[str]) -> bool:
-    return any(line.lstrip('"').startswith("Table Header for ") for line in head)
+def recognises(source: Source) -> bool:
+    return any(line.lstrip('"').startswith("Table Header for ") for line in source.head)
 
 
-def read_smi_events(path: Path, head: list[str], options: ImportOptions) -> Parsed:
+def read(source: Source) -> Parsed:
+    path, head = source.path, source.head
     spaced = not any(re.match('"?Event Type"?[\t,;]', line) for line in head)
     head = [re.sub(_SPACES, "\t", line) for line in head] if spaced else head
     header = find_header(head, "eventtype", "start", "end", "locationx", "locationy")
     if not header:
         raise InputError(f"{path} has no table of fixations with Start, End and Location. Export it with fixations.")
     remarks = find_header(head, "eventtype", "start", "description")
-    lines = Lines(path, None if spaced else header.separator)
+    lines = vendor_lines(path, None if spaced else header.separator)
     events, said = [], []
     for batch in lines:
-        tabbed = Batch.of(batch.first_line, re.sub(_SPACES.encode(), b"\t", batch.data)) if spaced else batch
-        cells = Cells.of(path, tabbed, header.separator)
+        rows = replace(batch, lines=pc.replace_substring_regex(batch.lines, _SPACES, "\t")) if spaced else batch
+        cells = split(path, single_lines(rows, header.separator), header.separator)
         events += _events(cells, header)
         if remarks:
-            rows = cells.where(cells.equal(0, "UserEvent"))
-            text = rows.rest(remarks.place("description") or 0)
-            said.append(rows.frame({"time": remarks.place("start")}, {}).assign(text=text))
-    unit = options.time_unit or "us"
+            cells = cells.where(cells.equal(0, "UserEvent"))
+            text = cells.rest(remarks.place("description") or 0, header.separator)
+            said.append(to_frame(cells, {"time": remarks.place("start")}, {}).assign(text=text))
+    unit = source.options.time_unit or "us"
     found = pd.concat(events, ignore_index=True)
     found[["onset_ms", "offset_ms"]] = in_ms(found[["onset_ms", "offset_ms"]], unit)
     trials = found.groupby(found.pop("trial") if "trial" in found else np.zeros(len(found)))
@@ -63,10 +66,8 @@ def _events(cells: Cells, header: Header) -> list[pd.DataFrame]:
     """The rows of all kinds begin alike, up to the duration."""
     times = {"trial": header.place("trial"), "onset_ms": header.place("start"), "offset_ms": header.place("end")}
     position = {"x_px": header.place("locationx"), "y_px": header.place("locationy")}
-    return [
-        cells.where(cells.equal(0, f"{name} {letter}"))
-        .frame(times | (position if kind == "fixation" else {}), {})
-        .assign(kind=kind, eye=eye)
-        for name, kind in _KINDS.items()
-        for letter, eye in _EYES.items()
-    ]
+    events = []
+    for (name, kind), (letter, eye) in product(_KINDS.items(), _EYES.items()):
+        rows = cells.where(cells.equal(0, f"{name} {letter}"))
+        events.append(to_frame(rows, times | position if kind == "fixation" else times, {}).assign(kind=kind, eye=eye))
+    return events

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sketchgaze.analysis.formats.importers.options import POSITION_UNITS, ImportOptions
-from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, gaze, messages, selected
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, gaze, messages, selected
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError, notice
-from sketchgaze.tables.layout import MAX_LINES
+from sketchgaze.tables.lines import MAX_LINES
 
 ROOT = "data_collection"
 _EYES = {21: "left", 22: "right"}
@@ -24,7 +24,18 @@ _ONLY_PIXELS = 100  # No screen is this many degrees or cm from its centre.
 _SAMPLE = ("gaze_x", "gaze_y", "pupil_measure1")
 
 
-def read_iohub(path: Path, options: ImportOptions) -> Parsed:
+def recognises(source: Source) -> bool:
+    if not source.start.startswith(b"\x89HDF"):
+        return False
+    try:
+        with h5py.File(source.path, "r") as file:
+            return ROOT in file
+    except (OSError, RuntimeError, LookupError) as error:
+        raise InputError(f"{source.path} is a damaged HDF5 file ({error}). Restore it from a backup.") from None
+
+
+def read(source: Source) -> Parsed:
+    path, options = source.path, source.options
     try:
         with h5py.File(path, "r") as file:
             return _read(path, file[ROOT], options)
@@ -129,6 +140,6 @@ def _unit(path: Path, stated: str, eyes: dict[str, EyeSamples]) -> str | None:
         return stated
     distances = np.concatenate([np.fmax(np.abs(eye.x), np.abs(eye.y)) for eye in eyes.values()])
     if np.count_nonzero(distances > _ONLY_PIXELS) > 0.1 * np.count_nonzero(distances >= 0):
-        notice(f"{path} does not name its units. Only PsychoPy's pix fits its values; --position-unit chooses.")
+        notice(f"{path} does not name its units. Only PsychoPy's pix fits its values; `position_unit=` chooses.")
         return "pix"
     return None

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from sketchgaze.analysis.formats.importers import edf_dump
-from sketchgaze.analysis.formats.importers.eyelink import Block, Log, not_gaze, to_parsed
-from sketchgaze.analysis.formats.importers.lines import BATCH_BYTES
-from sketchgaze.analysis.formats.importers.parsed import Parsed, gaze
+from sketchgaze.analysis.formats.importers.parsed import Parsed, Source, gaze
+from sketchgaze.analysis.formats.importers.readers import edf_dump
+from sketchgaze.analysis.formats.importers.readers.eyelink import Block, Log, not_gaze, to_parsed
 from sketchgaze.errors import InputError
-from sketchgaze.tables.layout import MAX_BYTES, open_bytes
+from sketchgaze.tables.lines import BATCH_BYTES, MAX_BYTES, open_bytes
 
 MAGIC = b"SR_RESEARCH"
 _SAMPLE = np.dtype(
@@ -34,7 +33,12 @@ _HAS_GAZE = 0x0400
 _SECONDS, _SECONDS_PER_MB = 20, 5  # Far more than a whole file takes.
 
 
-def read_edf(path: Path) -> Parsed:
+def recognises(source: Source) -> bool:
+    return source.start.startswith(MAGIC)
+
+
+def read(source: Source) -> Parsed:
+    path = source.path
     samples, notes = _dumped(path)
     if [kind for kind, *_ in notes if kind in ("start", "end")][-1:] == ["start"]:
         # The file is cut short, so those zeros may have completed its last sample or note.

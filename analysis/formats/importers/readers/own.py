@@ -1,16 +1,18 @@
 """Our own session files, read as any other recording."""
 
-from pathlib import Path
-
-from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.stimuli.geometry import Geometry
 
 _OTHER_EYE = {"left": "right", "right": "left"}
 
 
-def read_own_session(path: Path) -> Parsed:
-    session = read_session(path)
+def recognises(source: Source) -> bool:
+    return source.start.startswith(b"\x89HDF")
+
+
+def read(source: Source) -> Parsed:
+    session = read_session(source.path)
     samples = session.samples
     eyes = {session.eye: ""} | ({_OTHER_EYE.get(session.eye, "other"): "other_"} if "other_x_px" in samples else {})
     return Parsed(

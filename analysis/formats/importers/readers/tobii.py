@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.cells import Header, Rows, find_header
-from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.parsed import (
     EyeSamples,
     Parsed,
+    Source,
     events_of,
     gaze,
     messages,
@@ -19,11 +18,13 @@ from sketchgaze.analysis.formats.importers.parsed import (
     shown_by,
     spans,
 )
+from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats, Geometry
+from sketchgaze.tables.layout import Header, find_header
 
 _TIME = r"(recording)?timestamp(ms|\w{1,4}s)?"
 _PX = "(dacspx|adcspx|px)?"  # Not the same columns in mm, or in the media's own coordinates.
@@ -61,19 +62,19 @@ _VALID = ("Valid", "valid", "VALID", "0", "0.0", "0,0")  # pandas writes a colum
 _GOOD_DEG = 1.0
 
 
-def tobii_header(head: list[str]) -> Header | None:
-    return find_header(head, "gazepoint.*", _TIME) or find_header(head, "recordingtimestamp.*")
+def recognises(source: Source) -> Header | None:
+    return find_header(source.head, "gazepoint.*", _TIME) or find_header(source.head, "recordingtimestamp.*")
 
 
-def read_tobii(path: Path, head: list[str], options: ImportOptions) -> Parsed:
-    header = tobii_header(head)
+def read(source: Source) -> Parsed:
+    path, options, header = source.path, source.options, recognises(source)
     assert header
     numbers = {name: header.place(*patterns) for name, patterns in _NUMBERS.items()}
-    numbers["time"] = at = header.mapped(path, options.columns, "time", f"recording{_TIME}", _TIME)
+    numbers["time"] = at = source.column(header, "time", f"recording{_TIME}", _TIME)
     texts = {name: header.place(*patterns) for name, patterns in _TEXTS.items()}
-    texts["participant"] = header.mapped(path, options.columns, "participant", "participantname")
-    texts["stimulus"] = header.mapped(
-        path, options.columns, "stimulus", "presentedmedianame", "presentedstimulusname", "medianame", "stimuliname"
+    texts["participant"] = source.column(header, "participant", "participantname")
+    texts["stimulus"] = source.column(
+        header, "stimulus", "presentedmedianame", "presentedstimulusname", "medianame", "stimuliname"
     )
     eyes = [eye for eye in ("left", "right", "both") if None not in (numbers[f"{eye}_x"], numbers[f"{eye}_y"])]
     if not eyes or at is None:
@@ -81,8 +82,8 @@ def read_tobii(path: Path, head: list[str], options: ImportOptions) -> Parsed:
             f"{path} lacks a timestamp or a gaze point in pixels of the screen. Export it again with Recording "
             "timestamp and with Gaze point in DACS or ADCS pixels."
         )
-    source = Rows(path, header)
-    rows = _one_recording(path, source.read(numbers, texts), options.select)
+    reader = Rows(path, header)
+    rows = _one_recording(path, reader.read(numbers, texts), options.select)
     said = rows[(rows.filter(_MESSAGES) != "").any(axis=1)]
     # A column at a time, so that a long recording is not held twice.
     is_sample = _is_sample(rows).to_numpy()
@@ -100,13 +101,13 @@ def read_tobii(path: Path, head: list[str], options: ImportOptions) -> Parsed:
         "tobii",
         time_ms=time_ms,
         gaze={eye: positions[eye] for eye in eyes if eye != "both" or len(eyes) == 1},
-        geometry=_geometry(head[: header.line - 1], samples),
+        geometry=_geometry(source.head[: header.line - 1], samples),
         messages=_messages(said, unit),
         events=_events(samples, time_ms, positions[eyes[-1]]),
         calibrations=dict.fromkeys([*eyes, "either"], _calibration(samples)),
         blocks=spans(time_ms, np.zeros(len(time_ms))),
         shown=shown_by(time_ms, samples.filter(["stimulus", "left_px", "top_px", "width_px", "height_px"])),
-        complete=not source.lines.cut,
+        complete=not reader.lines.cut,
     )
 
 

@@ -1,18 +1,19 @@
 """Fixation reports of Data Viewer and BeGaze: a row for each fixation, in columns that the user chose."""
 
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sketchgaze.analysis.formats.importers.cells import Header, Places, Rows, find_header
-from sketchgaze.analysis.formats.importers.options import ImportOptions
-from sketchgaze.analysis.formats.importers.stimulus_names import USUAL_NAMES
+from sketchgaze.analysis.formats.importers.parsed import Source
+from sketchgaze.analysis.formats.importers.readers.vendor_text import Places, Rows, to_frame
+from sketchgaze.analysis.formats.importers.stimuli import USUAL_NAMES
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.errors import InputError, notice
-from sketchgaze.tables.cells import decimal_mark, to_numbers
-from sketchgaze.tables.layout import quote_cell
+from sketchgaze.tables.cells import place_in, to_numbers
+from sketchgaze.tables.layout import Header, find_header, quote_cell
 
 _BEGAZE_X = "(fixation|visualintake)?position{}(px)?"
 _NUMBERS = {
@@ -35,20 +36,28 @@ _EMPTY = (".", "-", "UNDEFINEDnull")
 _FIXATION = ("Fixation", "Visual Intake")
 
 
-def report_header(head: list[str]) -> Header | None:
+def recognises(source: Source) -> Header | None:
+    head = source.head
     return find_header(head, "currentfix.*") or find_header(head, "(event|fixation)(start(trialtime)?|duration)ms")
 
 
-def read_report(path: Path, head: list[str], options: ImportOptions) -> pd.DataFrame:
+def read(source: Source) -> NoReturn:
+    raise InputError(
+        f"{source.path} is a fixation report, with neither samples nor a clock for a session. Make a fixation table "
+        "of it, which `analyze` reads, with `sketchgaze import FILE --out FIXATIONS.csv`."
+    )
+
+
+def read_report(source: Source) -> pd.DataFrame:
     """`viewing` (a number for each trial), `x`, `y`, `duration_ms`, `onset_ms` and the labels, by line."""
-    header = report_header(head)
+    path, options, header = source.path, source.options, recognises(source)
     assert header
-    numbers = {role: header.mapped(path, options.columns, role, *names) for role, names in _NUMBERS.items()}
-    texts = {role: header.mapped(path, options.columns, role, *names) for role, names in _TEXTS.items()}
+    numbers = {role: source.column(header, role, *names) for role, names in _NUMBERS.items()}
+    texts = {role: source.column(header, role, *names) for role, names in _TEXTS.items()}
     if numbers["x"] is None or numbers["y"] is None:
         raise InputError(
             f"{path} has no fixation positions. Export it again with CURRENT_FIX_X and CURRENT_FIX_Y (Data Viewer) "
-            "or Fixation Position (BeGaze), or name them with --column x=NAME --column y=NAME."
+            "or Fixation Position (BeGaze), or name them with `columns=` x=NAME `columns=` y=NAME."
         )
     # In BeGaze, Category is the kind of event.
     if header.place("currentfix.*") is None:
@@ -76,21 +85,14 @@ def _read_rows(path: Path, header: Header, numbers: Places, texts: Places) -> pd
             cells = cells.where(np.any([cells.equal(places["kind"], kind) for kind in _FIXATION], axis=0))
         if (short := cells.counts <= max(places.values())).any():
             raise InputError(
-                f"{path}, line {cells.line_numbers[short.argmax()]}: fewer cells than the header has. "
-                "Complete the row, or delete it."
+                f"{cells.locate(short.argmax())}: fewer cells than the header has. Complete the row, or delete it."
             )
-        parts.append(cells.frame({}, places).set_axis(cells.line_numbers))
+        parts.append(to_frame(cells, {}, places).set_axis(cells.line_numbers))
     rows = pd.concat(parts).replace(list(_EMPTY), "")
-
-    def place(row: int) -> str:
-        return f"{path}, line {rows.index[row]}"
-
     named = {header.names[places[role]]: role for role in numbers if role in places}
     columns = {name: pa.chunked_array([rows[role].tolist()], pa.string()) for name, role in named.items()}
-    mark = decimal_mark(columns, place, header.separator)
-    return rows.assign(
-        **{role: to_numbers(name, columns[name], mark, place).to_numpy() for name, role in named.items()}
-    )
+    values = to_numbers(columns, place_in(path, rows.index), header.separator)
+    return rows.assign(**{role: values[name] for name, role in named.items()})
 
 
 def _one_eye(path: Path, rows: pd.DataFrame, wanted: str | None) -> pd.DataFrame:
@@ -100,7 +102,7 @@ def _one_eye(path: Path, rows: pd.DataFrame, wanted: str | None) -> pd.DataFrame
     eyes = rows["eye"].str.lower().str[:1]
     if wanted:
         if (other := eyes == {"left": "r", "right": "l"}[wanted]).all():
-            raise InputError(f"{path} has no fixations of the {wanted} eye. Leave --eye out.")
+            raise InputError(f"{path} has no fixations of the {wanted} eye. Leave `eye=` out.")
         if other.any():
             notice(f"{path}: {other.sum()} fixations are not of the {wanted} eye, and are left out.")
         return rows[~other]
@@ -110,7 +112,7 @@ def _one_eye(path: Path, rows: pd.DataFrame, wanted: str | None) -> pd.DataFrame
     )
     other = (binocular > 1) & (eyes != eyes.groupby(people).transform(lambda eye: eye.mode().iloc[0]))
     if other.any():
-        notice(f"{path} holds both eyes. Using each participant's eye with more fixations; --eye chooses.")
+        notice(f"{path} holds both eyes. Using each participant's eye with more fixations; `eye=` chooses.")
     return rows[~other]
 
 
@@ -131,6 +133,6 @@ def _viewings(path: Path, rows: pd.DataFrame) -> np.ndarray:
             raise InputError(
                 f"{path}, line {line}: the {role} is {quote_cell(rows[role][line])}, "
                 f"but {quote_cell(first[line])} earlier in the same trial. Spell them alike, or name the column "
-                "that tells trials apart with --column trial=NAME."
+                "that tells trials apart with `columns=` trial=NAME."
             )
     return trials.ngroup().to_numpy()

@@ -1,16 +1,14 @@
 """SMI samples: the IDF Converter's and BeGaze's text exports, and BeGaze's "Raw Data" table."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.cells import Header, Rows, find_header
-from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.parsed import (
     NUMBER,
     Parsed,
+    Source,
     events_of,
     gaze,
     messages,
@@ -19,10 +17,12 @@ from sketchgaze.analysis.formats.importers.parsed import (
     shown_by,
     spans,
 )
+from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows, to_frame
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
+from sketchgaze.tables.layout import Header, find_header
 
 _EYES = {"left": "(l|left)", "right": "(r|right)", "both": "(b|binocular)"}
 _COLUMNS = {
@@ -33,8 +33,8 @@ _COLUMNS = {
 }
 
 
-def smi_header(head: list[str]) -> Header | None:
-    return find_header(head, "time", "type", "trial|[lrb]porxpx") or find_header(head, "recordingtimems")
+def recognises(source: Source) -> Header | None:
+    return find_header(source.head, "time", "type", "trial|[lrb]porxpx") or find_header(source.head, "recordingtimems")
 
 
 def stated(head: list[str], name: str) -> tuple[float, ...]:
@@ -54,10 +54,10 @@ def message_text(text: str) -> str:
     return text.removeprefix("# Message:").strip()
 
 
-def read_smi_samples(path: Path, head: list[str], options: ImportOptions) -> Parsed:
-    header = smi_header(head)
+def read(source: Source) -> Parsed:
+    path, options, header = source.path, source.options, recognises(source)
     assert header
-    above = head[: header.line - 1]
+    above = source.head[: header.line - 1]
     places = {
         f"{eye}_{name}": header.place(*(pattern.format(word) for pattern in patterns))
         for eye, word in _EYES.items()
@@ -71,10 +71,10 @@ def read_smi_samples(path: Path, head: list[str], options: ImportOptions) -> Par
     numbers = {"time": header.place("time", "recordingtimems")}
     numbers |= {f"{eye}_{name}": places[f"{eye}_{name}"] for eye in eyes for name in ("x", "y", "pupil")}
     texts = {f"{eye}_event": places[f"{eye}_event"] for eye in eyes}
-    texts |= {role: header.mapped(path, options.columns, role, role) for role in ("participant", "trial", "stimulus")}
+    texts |= {role: source.column(header, role, role) for role in ("participant", "trial", "stimulus")}
 
-    source = Rows(path, header)
-    rows, said = _samples_and_messages(source, numbers, texts)
+    reader = Rows(path, header)
+    rows, said = _samples_and_messages(reader, numbers, texts)
     participant = ""
     if "participant" in rows and len(rows):
         participant = selected(path, rows["participant"].unique(), options.select)
@@ -96,7 +96,7 @@ def read_smi_samples(path: Path, head: list[str], options: ImportOptions) -> Par
         calibrations=dict.fromkeys([*_EYES, "either"], _calibration(above)),
         blocks=spans(time_ms, rows["trial"]) if "trial" in rows else None,
         shown=shown_by(time_ms, rows.filter(["stimulus", "trial"])) if "stimulus" in rows else None,
-        complete=not source.lines.cut,
+        complete=not reader.lines.cut,
     )
     for eye in eyes:
         x, y = rows[f"{eye}_x"], rows[f"{eye}_y"]
@@ -108,21 +108,23 @@ def read_smi_samples(path: Path, head: list[str], options: ImportOptions) -> Par
 
 
 def _samples_and_messages(
-    source: Rows, numbers: dict[str, int | None], texts: dict[str, int | None]
+    reader: Rows, numbers: dict[str, int | None], texts: dict[str, int | None]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    header = source.header
+    header = reader.header
     kind_at, group_at, content_at = (header.place(name) for name in ("type", "categorygroup", "content"))
     samples, said = [], []
-    for cells in source:
+    for cells in reader:
         if kind_at is not None:
             is_sample, remarks = cells.equal(kind_at, "SMP"), cells.where(cells.equal(kind_at, "MSG"))
-            text = remarks.rest(kind_at + 1 + (header.place("trial") == kind_at + 1))
+            text = remarks.rest(kind_at + 1 + (header.place("trial") == kind_at + 1), header.separator)
         else:
             is_sample = np.ones(len(cells), bool) if group_at is None else cells.equal(group_at, "Eye")
             remarks = cells.where(~is_sample & (content_at is not None))
             text = remarks.texts(content_at or 0).to_pylist()
-        samples.append(cells.where(is_sample).frame(numbers, texts, timed=True))
-        said.append(remarks.frame({"time": numbers["time"]}, {"participant": texts["participant"]}).assign(text=text))
+        samples.append(to_frame(cells.where(is_sample), numbers, texts, timed=True))
+        said.append(
+            to_frame(remarks, {"time": numbers["time"]}, {"participant": texts["participant"]}).assign(text=text)
+        )
     return pd.concat(samples, ignore_index=True), pd.concat(said, ignore_index=True)
 
 

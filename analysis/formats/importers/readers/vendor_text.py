@@ -1,0 +1,100 @@
+"""A tracker's text file. Unlike a table that people save, its rows differ in kind, and it may end anywhere."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sketchgaze.errors import InputError, notice
+from sketchgaze.stimuli.geometry import Floats
+from sketchgaze.tables.cells import MISSING
+from sketchgaze.tables.layout import Header, quote_cell
+from sketchgaze.tables.lines import Lines
+from sketchgaze.tables.rows import Cells, single_lines, split
+
+Places = Mapping[str, int | None]
+"""Our name for each column, and its place in the file or None."""
+
+_MAX_BYTES = 20_000_000_000  # Tobii repeats some hundred columns on every row.
+_MISSING = (*MISSING, "-")
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_FILLED = r'^[,;"\s]*([^#,;"\s]|#[^#\s])'  # A comment is not, but a spreadsheet's `#N/A` is.
+
+
+class Rows:
+    """The rows below a header, in batches, without blank rows and without the header where it is repeated."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self.header, self.lines = header, vendor_lines(path, header.separator)
+
+    def __iter__(self) -> Iterator[Cells]:
+        at, name = next((at, name) for at, name in enumerate(self.header.names) if name)
+        for batch in self.lines:
+            filled = np.asarray(pc.match_substring_regex(batch.lines, _FILLED))
+            rows = single_lines(batch.where(filled & (batch.line_numbers > self.header.line)), self.header.separator)
+            cells = split(self.lines.path, rows, self.header.separator)
+            yield cells.where(~cells.equal(at, name))
+
+    def read(self, numbers: Places, texts: Places, timed: bool = False) -> pd.DataFrame:
+        return pd.concat([to_frame(cells, numbers, texts, timed) for cells in self], ignore_index=True)
+
+
+def to_frame(cells: Cells, numbers: Places, texts: Places, timed: bool = False) -> pd.DataFrame:
+    """The columns that the file has. With `timed`, each row must have a value for the number `time`."""
+    columns = {name: numbers_at(cells, at) for name, at in numbers.items() if at is not None}
+    if timed and "time" in columns and (untimed := np.isnan(columns["time"])).any():
+        raise InputError(f"{cells.locate(untimed.argmax())} has no time. Mend or delete it.")
+    return pd.DataFrame(columns | {name: cells.texts(at).to_pandas() for name, at in texts.items() if at is not None})
+
+
+def numbers_at(cells: Cells, place: int, missing: tuple[str, ...] = _MISSING) -> Floats:
+    """NaN where missing. The decimal mark is that of the exporting computer; no vendor groups digits."""
+    texts = cells.texts(place)
+    present = pc.if_else(pc.is_in(texts, pa.array(missing)), None, texts)
+    try:
+        values = np.asarray(present.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        present = pc.replace_substring(present, ",", ".")
+        if (row := pc.index(pc.match_substring_regex(present, _NUMBER), False).as_py()) >= 0:
+            raise InputError(
+                f"{cells.locate(row)}: value {place + 1} is {quote_cell(texts[row].as_py())}, which is not a number. "
+                "Export the file again, or mend that line."
+            ) from None
+        values = np.asarray(present.cast(pa.float64()))
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def vendor_lines(path: Path, separator: str | None) -> Lines:
+    """`separator` is None for any run of white space."""
+
+    def is_whole(last: str, earlier: list[str]) -> bool:
+        whole = _is_whole(last, earlier, separator)
+        if whole and re.match(r"MSG|UserEvent|\d+[\t,;]MSG", last):
+            notice(f"{path} ends without a line end, so its last message, {quote_cell(last)}, may be cut short.")
+        return whole
+
+    return Lines(path, _MAX_BYTES, is_whole=is_whole)
+
+
+def _is_whole(last: str, earlier: list[str], separator: str | None) -> bool:
+    """Whether a last line with no line feed has the fields and decimals of the one of its kind before it."""
+
+    def kind(line: str) -> str:
+        return "".join(re.findall(r"^(?:\d+[\t,;])?([A-Za-z]+)", line))
+
+    if re.fullmatch(r"(MSG)?[\d\s.,;]*", last) and len(last.split(separator)) < 3:  # No more than a time.
+        return False
+    if kind(last) in ("MSG", "END", "UserEvent") or not any(earlier):
+        return True
+    model = next((line for line in reversed(earlier) if kind(line) == kind(last) and line[:1].strip()), None)
+    if model is None:
+        return False
+    fields, expected = (line.split(separator) for line in (last, model))
+    if len(fields) != len(expected):
+        return len(fields) > len(expected)
+    decimals = [len(re.sub(r"^ *-?\d*[.,]?", "", cells[-1])) for cells in (fields, expected)]
+    return decimals[0] >= decimals[1] or not re.fullmatch(r" *-?\d+[.,]\d+", expected[-1])

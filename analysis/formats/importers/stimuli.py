@@ -1,0 +1,154 @@
+"""Which stimulus each trial showed, and where on the screen."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.formats.importers.parsed import NUMBER
+from sketchgaze.analysis.formats.importers.screen import missing_geometry
+from sketchgaze.errors import InputError, notice
+from sketchgaze.stimuli.catalogue import IMAGE_SUFFIXES, Stimulus
+from sketchgaze.stimuli.geometry import Geometry
+
+RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]
+ANCHOR = "_anchor"  # A passing column of trials: how `!V IMGLOAD` places the image.
+RECT_FORMS = "LEFT,TOP,WIDTH,HEIGHT, or WIDTHxHEIGHT at the centre, or screen, centred or fit"
+MEDIA_SUFFIX = rf"\.(?:{'|'.join(sorted(s[1:] for s in IMAGE_SUFFIXES))}|pcx|avi|mp4|wmv|mov|mkv|rtf|pdf)"
+USUAL_NAMES = ("stimulus", "image", "picture", "sketch", "stim", "img", "imagename", "imagefile")
+"""Of the column or variable that says what a trial showed."""
+_HOME = re.compile(r"(?i)^\s*(?:[a-z]:)?[/\\]+(?:users|home|documents and settings)[/\\]+[^/\\]+(?=[/\\])")
+
+
+class Names:
+    """Finds the id, such as `cat/12`, that `C:\\study\\cat\\12.PNG` or `12.png` can only mean."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._folders = set()
+        for name in dict.fromkeys(ids):
+            parts = _folded(name)
+            self._folders |= set(parts[-2:-1])
+            for ending in {parts[-1:], parts[-2:], parts}:
+                self._by_ending[ending].append(name)
+
+    def find(self, name: str, category: str = "") -> str | None:
+        parts = _folded(name)
+        endings = [parts, parts[-2:]]
+        if not self._folders.intersection(parts[-2:-1]):  # `dog/12` is not `cat/12`, even if that is the only 12.
+            endings += [(*_folded(category), *parts[-1:]), parts[-1:]]
+        return next((found[0] for ending in endings if len(found := self._by_ending.get(ending, [])) == 1), None)
+
+
+def short_names(path: Path, names: Iterable[str]) -> dict[str, str]:
+    """Each name as `<folder>/<name>`. Those that end alike also keep the folders that tell them apart.
+
+    Ids reach exports, so the name of a user's home folder is never part of one.
+    """
+    parts = {name: _parts(_HOME.sub("", name)) for name in names}
+    alike, first = defaultdict(list), dict[tuple[str, ...], str]()
+    for name, own in parts.items():
+        if _parts(other := first.setdefault(own, name)) != _parts(name):
+            raise InputError(
+                f"{path}: {other!r} and {name!r} differ only in whose folder they are in. Say whether they are one "
+                "stimulus with `stimuli=` DIR, or name each trial's with `trials=` TABLE.csv."
+            )
+    for own in first:
+        alike[own[-2:]].append(own)
+    ids: dict[tuple[str, ...], str] = {}
+    for ending, paths in alike.items():
+        depth = next(n for n in count(2) if len({own[-n:] for own in paths}) == len(paths))
+        differing = [n for n in range(-depth, -2) if len({own[n : n + 1] for own in paths}) > 1]
+        ids |= {own: "/".join([*(own[n] for n in differing if -n <= len(own)), *ending]) for own in paths}
+    return {name: ids[own] for name, own in parts.items()}
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    bare = re.sub(f"{MEDIA_SUFFIX}$", "", unicodedata.normalize("NFC", name.strip()), flags=re.IGNORECASE)
+    # A backslash before a byte's escape is no separator.
+    return tuple(part for part in re.split(r"/|\\(?!x[89a-f][0-9a-f])", bare) if part not in ("", ".", ".."))
+
+
+def _folded(name: str) -> tuple[str, ...]:
+    return _parts(name.casefold())
+
+
+def with_ids(path: Path, trials: pd.DataFrame, catalogue: Mapping[str, Stimulus]) -> pd.DataFrame:
+    """Stimuli by their ids. With a catalogue, a trial that showed something else is left without a stimulus."""
+    if not catalogue:
+        return trials.assign(stimulus=trials["stimulus"].map(short_names(path, trials["stimulus"].unique())))
+    names = Names(catalogue)
+    ids = [names.find(*pair) or "" for pair in zip(trials["stimulus"], trials["category"], strict=True)]
+    absent = list(
+        dict.fromkeys(name for name, found in zip(trials["stimulus"], ids, strict=True) if name and not found)
+    )
+    examples = ", ".join(map(repr, absent[:3]))
+    if not any(ids):
+        named = f"are named as in {examples}" if absent else "name no stimulus"
+        raise InputError(
+            f"{path}: no trial shows one of `stimuli=`, such as {next(iter(catalogue))!r}; they {named}. Say what each "
+            "showed with `trials=` TABLE.csv, `columns=` stimulus=NAME or `onset_message=`."
+        )
+    if absent:
+        notice(f"{path}: {len(absent)} names match no single image of `stimuli=`, and are not analysed: {examples}.")
+    categories = [catalogue[name].category if name else "" for name in ids]
+    return trials.assign(stimulus=ids, category=categories)
+
+
+def with_rectangles(
+    path: Path, trials: pd.DataFrame, catalogue: Mapping[str, Stimulus], geometry: Geometry, rect: str | None
+) -> pd.DataFrame:
+    """The rectangle that `rect` gives, else the file's. It stays NaN where neither says."""
+
+    @cache
+    def own_size_px(name: str) -> tuple[float, float]:
+        from sketchgaze.stimuli.images import image_size
+
+        return image_size(catalogue[name].path) if name in catalogue else (np.nan, np.nan)
+
+    def own_sizes_px() -> np.ndarray:
+        return np.array([own_size_px(name) for name in trials["stimulus"]], float).reshape(-1, 2)
+
+    screen_px = np.array(geometry.screen_px or (np.nan, np.nan), float)
+    placed = trials.reindex(columns=RECTANGLE).to_numpy(float, copy=True)
+    if ANCHOR in trials:
+        if (sizeless := trials[ANCHOR].isin(("CENTER", "TOP_LEFT")).to_numpy() & np.isnan(placed[:, 2])).any():
+            placed[sizeless, 2:] = own_sizes_px()[sizeless]
+        centred = (trials[ANCHOR] == "CENTER").to_numpy()
+        placed[centred, :2] -= placed[centred, 2:] / 2
+        placed[(trials[ANCHOR] == "FILL").to_numpy()] = 0, 0, *screen_px
+    placed[~(np.isfinite(placed).all(axis=1) & (placed[:, 2:] >= 1).all(axis=1))] = np.nan
+    if rect is not None:
+        form = rect.strip().lower().replace("centered", "centred")
+        if form in ("centred", "fit") and not catalogue:
+            raise InputError(f"`stimulus_rect=` {form} needs each image's size. Give `stimuli=` DIR too.")
+        if not geometry.screen_px and "," not in form:
+            raise missing_geometry(path, geometry, ("screen_px",))
+        given = np.broadcast_to(
+            _given(form, screen_px, own_sizes_px() if form in ("centred", "fit") else None), placed.shape
+        )
+        if (np.abs(given - placed) > 1).any():
+            notice(f"{path} states where its stimuli were; using `stimulus_rect=` {rect}, as given.")
+        placed = given
+    return trials.drop(columns=ANCHOR, errors="ignore").assign(**dict(zip(RECTANGLE, placed.T, strict=True)))
+
+
+def _given(form: str, screen_px: np.ndarray, sizes_px: np.ndarray | None) -> np.ndarray:
+    numbers = np.array(re.findall(NUMBER, form), float)
+    if re.fullmatch(r" *, *".join([NUMBER] * 4), form) and (numbers[2:] >= 1).all():
+        return numbers
+    if form == "screen":
+        sizes_px = screen_px
+    elif re.fullmatch(r"\d+ *[x×] *\d+", form) and len(numbers) == 2 and (numbers >= 1).all():
+        sizes_px = numbers
+    elif sizes_px is None:
+        raise InputError(f"`stimulus_rect=` takes {RECT_FORMS}, not {form!r}.")
+    elif form == "fit":
+        sizes_px = np.round(sizes_px * (screen_px / sizes_px).min(axis=1, keepdims=True))
+    return np.concatenate([(screen_px - sizes_px) // 2, sizes_px], axis=-1)
