@@ -1,5 +1,4 @@
-"""The saccades and samples of each viewing. As for fixations, times count from the stimulus's onset, and positions
-from its top-left corner."""
+"""The saccades and samples of each viewing, timed from the stimulus's onset and placed from its top-left corner."""
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,11 @@ from sketchgaze.analysis.events.detector import course
 from sketchgaze.analysis.events.spans import members
 from sketchgaze.analysis.session.model import SACCADE_COURSE, Session
 
-SACCADE_COLUMNS = [*VIEWING, "onset_ms", "duration_ms", "amplitude_deg", *SACCADE_COURSE]
-
 
 def session_saccades(session: Session, placements: pd.DataFrame) -> pd.DataFrame:
     """Those that begin while a stimulus is shown."""
-    return _in_viewings(saccades_with_course(session), "onset_ms", placements)[SACCADE_COLUMNS]
+    saccades = saccades_with_course(session)[["onset_ms", "duration_ms", "amplitude_deg", *SACCADE_COURSE]]
+    return _in_viewings(saccades, "onset_ms", placements)
 
 
 def session_samples(session: Session, placements: pd.DataFrame, before_ms: float) -> pd.DataFrame:

@@ -13,7 +13,7 @@ VIEWING = [*PAIRING, "showing"]
 """The key of a viewing in every table. `showing` counts from 1 among those that agree in the other three."""
 SIZE = ["stimulus_width_px", "stimulus_height_px"]
 _DESCRIPTION = [*VIEWING, "category", "session", "trial", *SIZE, "px_per_degree", "pilot"]
-_ALWAYS_APART = ("showing", "session", "trial", "trial_label", "condition")
+_ALWAYS_APART = ("showing", "viewing", "session", "trial", "trial_label", "condition")
 
 # The values of `excluded` that the file format reserves. They speak of one row; any other may speak of its viewing.
 OFF_STIMULUS = "off the stimulus"
@@ -59,15 +59,18 @@ def find_showings(table: pd.DataFrame, locate: RowLocator) -> np.ndarray:
 def _explain_repeated_indices(
     table: pd.DataFrame, groups: np.ndarray, candidates: list[str], locate: RowLocator
 ) -> list[str]:
-    """A group in which an index occurs n times holds n showings. The columns that split it into just so many."""
+    """The columns that split each group into as many showings as its commonest index occurs, unless all are copies."""
     showings = (table.groupby([groups, "fixation_index"]).cumcount() + 1).groupby(groups).max()
     if not (showings > 1).any():
         return []
     values = table[candidates].groupby(groups).nunique(dropna=False)
     names = [name for name in candidates if (values[name] <= showings).all() and values[name].max() > 1]
-    parts = pd.Series(viewing_numbers(table, names) if names else np.zeros(len(table))).groupby(groups).nunique()
-    if not names or (parts > showings).any():
+    if not names:
         return []  # The repeated index is then refused, with its line.
+    parts = pd.Series(viewing_numbers(table, names)).groupby(groups).nunique()
+    copied = table[["fixation_index", "x_px", "y_px"]].assign(group=groups).duplicated(keep=False)
+    if (parts > showings).any() or copied.groupby(groups).all()[showings > 1].all():
+        return []
     notice(f"{locate.source}: showings of one stimulus to one person are told apart by {', '.join(names)}.")
     return names
 
@@ -109,4 +112,4 @@ def with_empty_viewings(fixations: pd.DataFrame, viewings: pd.DataFrame) -> pd.D
 
 def is_fixation(table: pd.DataFrame) -> pd.Series:
     """False for the rows that `with_empty_viewings` adds."""
-    return (table["fixation_index"] > 0) | table["x_px"].notna()
+    return (table["fixation_index"] > 0) | table["x_px"].notna() | table["duration_ms"].notna()

@@ -1,4 +1,4 @@
-"""Giving a session its events and its quality."""
+"""Giving a session its events, and the quality of each trial while its stimulus was shown."""
 
 import dataclasses
 import json
@@ -9,9 +9,12 @@ import pandas as pd
 
 from sketchgaze.analysis.events.constants import MAX_SACCADE_MS
 from sketchgaze.analysis.events.detector import DEFAULTS, course, detect_events
-from sketchgaze.analysis.events.trial_quality import measure_trials
+from sketchgaze.analysis.events.drift import drift_deg
+from sketchgaze.analysis.events.spans import Indices, members, pieces, ratio, sums
+from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.analysis.session.model import Detail, Session, table
 from sketchgaze.protocols.model import DetectorSettings
+from sketchgaze.stimuli.geometry import Floats
 
 
 def with_events(session: Session, settings: DetectorSettings = DEFAULTS) -> Session:
@@ -44,8 +47,8 @@ def saccades_with_course(session: Session) -> pd.DataFrame:
 
 def stored_settings(details: Mapping[str, Detail]) -> DetectorSettings:
     """The settings that gave a session's events; the defaults if it names none."""
-    stored = json.loads(str(details.get("detector", "{}")))
-    return DetectorSettings(**{name: stored[name] for name in DetectorSettings.model_fields if name in stored})
+    used = json.loads(str(details.get("detector", "{}")))
+    return DetectorSettings(**{name: used[name] for name in DetectorSettings.model_fields if name in used})
 
 
 def with_trials(events: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
@@ -55,3 +58,81 @@ def with_trials(events: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
     following = np.searchsorted(shown["offset_ms"], events["onset_ms"], "right")
     overlaps = np.append(shown["onset_ms"], np.inf)[following] <= events["offset_ms"].to_numpy()
     return events.assign(trial=np.append(shown["trial"], 0)[following] * overlaps)
+
+
+def measure_trials(session: Session) -> pd.DataFrame:
+    """The table `quality` of a session that has its samples and fixations: a row for each row of `trials`."""
+    if session.trials.empty:
+        return table("quality")
+    onset_ms, offset_ms = (session.trials[name].to_numpy() for name in ("onset_ms", "offset_ms"))
+    # A window without both ends holds nothing.
+    whole = offset_ms > onset_ms
+    onset_ms, offset_ms = np.where(whole, onset_ms, np.nan), np.where(whole, offset_ms, np.nan)
+    start, stop = session.samples["time_ms"].to_numpy().searchsorted([onset_ms, offset_ms])
+    accuracy_deg = _accuracy_deg(session)
+    return table(
+        "quality",
+        {
+            "trial": session.trials["trial"].to_numpy(),
+            "accuracy_deg": accuracy_deg,
+            "drift_deg": drift_deg(session, np.isfinite(accuracy_deg)),
+            **_precision(session, start, stop),
+            **_sampling(session, start, stop, offset_ms - onset_ms),
+            **_fixations_off(session, onset_ms, offset_ms),
+        },
+    )
+
+
+def _accuracy_deg(session: Session) -> Floats:
+    attempts = session.calibrations
+    validated = attempts[attempts["accepted"] & (attempts["kind"] != "drift_check")]
+    by_attempt = dict(zip(validated["attempt"], validated["mean_error_deg"], strict=True))
+    return np.array([by_attempt.get(attempt, np.nan) for attempt in session.trials["calibration"]], float)
+
+
+def _precision(session: Session, start: Indices, stop: Indices) -> dict[str, Floats]:
+    """The RMS angle, within fixations, from each unfiltered sample to the next and to the fixation's position."""
+    time_ms, x_px, y_px = (session.samples[name].to_numpy() for name in ("time_ms", "x_px", "y_px"))
+    begins_ms, ends_ms, centre_x, centre_y = session.fixations[["onset_ms", "offset_ms", "x_px", "y_px"]].to_numpy().T
+    # Each fixation's last sample is left out, as it has no next one.
+    fixation, sample = members(time_ms.searchsorted(begins_ms), time_ms.searchsorted(ends_ms))
+    step, spread = np.empty((2, len(sample)))
+    for part in pieces(len(sample)):
+        here, of = sample[part], fixation[part]
+        others = [x_px[here + 1], centre_x[of]], [y_px[here + 1], centre_y[of]]
+        step[part], spread[part] = session.screen.angle_deg(x_px[here], y_px[here], *others)
+    window = sample.searchsorted([start, stop])
+    return {"precision_rms_deg": _rms(step, *window), "precision_sd_deg": _rms(spread, *window)}
+
+
+def _rms(values: Floats, start: Indices, stop: Indices) -> Floats:
+    known = np.isfinite(values)
+    return np.sqrt(ratio(sums(np.where(known, values * values, 0), start, stop), sums(known, start, stop)))
+
+
+def _sampling(session: Session, start: Indices, stop: Indices, shown_ms: Floats) -> dict[str, Floats]:
+    """Loss is the share of the samples that were due which never came, or came without gaze."""
+    samples = session.samples
+    if samples.empty and "protocol" not in session.details:  # An export of events alone has lost nothing.
+        shown_ms = shown_ms * np.nan
+    # A tracker that steadily runs slower than it says shows in `rate_hz`, and has lost nothing either.
+    stated_ms, time_ms = 1000 / (session.rate_hz or np.nan), samples["time_ms"].to_numpy()
+    keeps_to_it = np.count_nonzero(np.diff(time_ms) <= stated_ms + 1e-3) > 0.1 * len(time_ms)
+    period_ms = stated_ms if keeps_to_it or len(time_ms) < 2 else sample_period_ms(time_ms)
+    came, due = stop - start, shown_ms / period_ms
+    # The window's ends fall between samples, and timestamps jitter.
+    due = np.where(due <= came + 2, came, due)
+    tracked = sums(np.isfinite(samples["x_px"].to_numpy() + samples["y_px"].to_numpy()), start, stop)
+    return {"loss": 1 - ratio(tracked, due), "rate_hz": ratio(1000 * came, shown_ms)}
+
+
+def _fixations_off(session: Session, onset_ms: Floats, offset_ms: Floats) -> dict[str, np.ndarray]:
+    """Of the fixations that begin during the stimulus, how many there are and the share outside its rectangle."""
+    begins_ms, x_px, y_px = (session.fixations[name].to_numpy() for name in ("onset_ms", "x_px", "y_px"))
+    start, stop = begins_ms.searchsorted(onset_ms, "right"), begins_ms.searchsorted(offset_ms)
+    row, fixation = members(start, stop)
+    left, top, width, height = (session.trials[f"{side}_px"].to_numpy() for side in ("left", "top", "width", "height"))
+    x_px, y_px = x_px[fixation] - left[row], y_px[fixation] - top[row]
+    off = (x_px < 0) | (x_px >= width[row]) | (y_px < 0) | (y_px >= height[row])
+    count, known = stop - start, np.isfinite(left + top + width + height)
+    return {"fixations": count, "off_stimulus": ratio(np.bincount(row, off, len(count)), count * known)}

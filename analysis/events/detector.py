@@ -7,8 +7,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sketchgaze.analysis.events.constants import CONSTANTS, PEAK_WINDOW_MS, Constants
-from sketchgaze.analysis.events.movements import goes_nowhere, moving_samples, thresholds_deg_s
-from sketchgaze.analysis.events.pauses import blink_rows, lid_closures, pauses_with, saccade_spans
+from sketchgaze.analysis.events.movements import (
+    blink_rows,
+    goes_nowhere,
+    lid_closures,
+    moving_samples,
+    pauses_with,
+    saccade_spans,
+    thresholds_deg_s,
+)
 from sketchgaze.analysis.events.spans import Indices, inclusive_sums, members, runs
 from sketchgaze.analysis.events.speed import adapted_speed, plain_speed_deg_s
 from sketchgaze.analysis.events.trace import Trace, make_trace

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.events.exclusions import rules_of
+from sketchgaze.analysis.events.quality import rules_of
 from sketchgaze.analysis.report.quoted import protocol_of
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.wording import hundredths, listed, pluralize, span, tenths, whole

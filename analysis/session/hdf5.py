@@ -110,8 +110,8 @@ def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> 
                 raise ValueError("its attributes do not match their checksum")
             fields = {name: kind(details.pop(name)) for name, kind in _FIELDS.items()}
             screen = Screen(*(details.pop(name) for name in _GEOMETRY))
-            stored = ["trials" if name == "phases" and name not in file else name for name in tables]
-            frames = {name: _read_table(name, file[name]) for name in stored}
+            groups = ["trials" if name == "phases" and name not in file else name for name in tables]
+            frames = {name: _read_table(name, file[name]) for name in groups}
     except InputError:
         raise
     except (PermissionError, BlockingIOError):

@@ -115,7 +115,7 @@ def _typed(values: pd.Series | None, kind: type, rows: int) -> Any:
 
 
 def trial_variables(trials: pd.DataFrame) -> list[str]:
-    """The columns of `trials` that the design or the participant's responses added. For `regime`, see below."""
+    """The columns of `trials` that a design or a response added. `trial_regimes` has the regime."""
     return [name for name in trials.columns if name not in (*COLUMNS["trials"], "exposed", "regime")]
 
 
@@ -134,11 +134,15 @@ def _empty(name: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Session:
+    """One recording. Each table is a DataFrame, with times in ms on one clock and positions in pixels of the screen."""
+
     participant: str
     regime: str
     tracker: str
     pilot: bool
+    """The gaze came from a mouse, a simulation or a replay."""
     complete: bool
+    """The session ran to its end."""
     rate_hz: float
     eye: str
     screen: Screen

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sketchgaze.analysis.events.annotate import stored_settings, with_events, with_trials
-from sketchgaze.analysis.events.trial_quality import measure_trials
+from sketchgaze.analysis.events.annotate import measure_trials, stored_settings, with_events, with_trials
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording, tracker_events_of
 from sketchgaze.analysis.formats.importers.screen import check_screen

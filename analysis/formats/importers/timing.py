@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sketchgaze.analysis.events.clock import sample_period_ms
+from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.analysis.formats.importers.options import MS_PER_UNIT
 from sketchgaze.analysis.formats.importers.parsed import spans
 from sketchgaze.errors import InputError

@@ -11,8 +11,8 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.load import Dataset
 from sketchgaze.analysis.events.annotate import stored_settings
-from sketchgaze.analysis.events.clock import sample_period_ms
 from sketchgaze.analysis.events.detector import gaze_speed_deg_s
+from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.analysis.report.viewer.packing import best_that_fits, pack, spread
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.progress import track

@@ -1,8 +1,10 @@
 """Made-up gaze whose events are known."""
 
 import numpy as np
+import pandas as pd
 
 from sketchgaze.analysis.events.detector import detect_events
+from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.session.model import Session, table
 from sketchgaze.stimuli.geometry import PAPER_SCREEN as SCREEN
 
@@ -35,3 +37,14 @@ def session_of(time_ms, x_px, y_px, trials=(), rate_hz=500, details=None, **tabl
     rows = [{"trial": n, "stimulus": f"cat/{n}"} | usual | row for n, row in enumerate(trials, 1)]
     tables = {name: table(name, given) for name, given in (tables | {"trials": rows}).items()}
     return Session("P01", "primed", "made up", True, True, rate_hz, "left", SCREEN, details or {}, samples, **tables)
+
+
+def exclusions(session):
+    """What the session's own rules leave out. Trial 0 is the whole participant."""
+    verdict = judge(session)
+    trials = session.trials.iloc[verdict.rows]
+    rows = [
+        (0, "", verdict.participant_reason),
+        *zip(trials["trial"], trials["stimulus"], verdict.reasons, strict=True),
+    ]
+    return pd.DataFrame([row for row in rows if row[2]], columns=["trial", "stimulus", "reason"])

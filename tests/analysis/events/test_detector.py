@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from sketchgaze.analysis.events.annotate import with_events
-from sketchgaze.analysis.events.clock import sample_period_ms
 from sketchgaze.analysis.events.detector import detect_events, gaze_speed_deg_s
 from sketchgaze.analysis.events.quality import quality_tables
+from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.errors import InputError
 from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.stimuli.geometry import Screen
@@ -251,3 +251,17 @@ def test_an_hour_at_1000_hz_needs_under_1_gb_and_memory_grows_linearly():
 def test_detection_imports_nothing_slow():
     code = "import sys, analysis.events.annotate, analysis.events.quality; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("rate_hz", [250, 1000])
+@pytest.mark.parametrize(("step", "direction_deg"), [((1, 0), 0), ((0, -1), 90), ((-0.6, 0.8), 233.13)])
+def test_a_saccade_has_its_endpoints_direction_and_peak_speed(rate_hz, step, direction_deg):
+    """Half a cosine of 6° in 40 ms peaks at π/2 times its mean speed."""
+    time_ms = np.arange(0, 800, 1000 / rate_hz)
+    progress = (1 - np.cos(np.pi * np.clip((time_ms - 400) / 40, 0, 1))) / 2
+    x_px, y_px = (start + 6 * DEGREE_PX * along * progress for start, along in zip((500, 400), step, strict=True))
+    saccade = detect_events(time_ms, x_px, y_px, SCREEN).saccades.squeeze()
+    ends_px = saccade[["start_x_px", "start_y_px", "end_x_px", "end_y_px"]].tolist()
+    assert ends_px == pytest.approx([500, 400, x_px[-1], y_px[-1]], abs=0.5)
+    assert saccade["direction_deg"] == pytest.approx(direction_deg, abs=0.1)
+    assert saccade["peak_speed_deg_s"] == pytest.approx(np.pi / 2 * saccade["amplitude_deg"] / 0.04, rel=0.03)

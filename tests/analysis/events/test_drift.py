@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from sketchgaze.analysis.events.annotate import with_events
-from sketchgaze.analysis.events.exclusions import exclusions
 from sketchgaze.protocols.load import load_protocol
-from tests.analysis.events.gaze import DEGREE_PX, session_of
+from tests.analysis.events.gaze import DEGREE_PX, exclusions, session_of
 
 COUNT = 40
 RAMP_DEG = np.linspace(0, 6, COUNT)

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from sketchgaze.analysis.events.annotate import with_events
-from sketchgaze.analysis.events.exclusions import exclusions
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.analysis.session.model import table
 from sketchgaze.protocols.load import load_protocol
-from tests.analysis.events.gaze import scanpath, session_of, steady
+from tests.analysis.events.gaze import exclusions, scanpath, session_of, steady
 
 SECONDS = [{"onset_ms": start, "offset_ms": start + 1000} for start in range(0, 4000, 1000)]
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from sketchgaze.analysis.events.exclusions import exclusions
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.experiment.simulate import simulate
@@ -11,6 +10,7 @@ from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Design
 from sketchgaze.protocols.planning import plan
 from sketchgaze.stimuli.builtin.write import write_builtin
+from tests.analysis.events.gaze import exclusions
 
 
 @pytest.fixture(scope="module")

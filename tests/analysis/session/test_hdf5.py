@@ -92,6 +92,35 @@ def test_damage_or_a_cut_anywhere_is_refused_or_harmless(path):
         assert_as_written(session)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda attributes: attributes.modify("participant", "P09"),
+        lambda attributes: attributes.update(participant=np.bytes_("P09")),
+        lambda attributes: attributes.update(participant=["P09"], rate_hz=[[500]], doses=[1, 2]),
+    ],
+    ids=["modify", "fixed length", "arrays"],
+)
+def test_an_attribute_is_read_as_meant_however_it_was_set(path, edit):
+    with h5py.File(path, "r+") as file:
+        edit(file.attrs)
+    session = read_session(path)
+    assert (session.participant, session.rate_hz) == ("P09", 500)
+    write_session(session, path, overwrite=True)
+    assert read_session(path).details == session.details
+
+
+def test_h5py_alone_reads_the_file_and_finds_damaged_numbers(path):
+    with h5py.File(path) as file:
+        assert (file.attrs["participant"], file["trials/stimulus"].asstr()[0]) == ("P01", "größe/猫")
+        chunk = file["samples/x_px"].id.get_chunk_info(0)
+    data = bytearray(path.read_bytes())
+    data[chunk.byte_offset + chunk.size - 1] ^= 1
+    path.write_bytes(data)
+    with h5py.File(path) as file, pytest.raises(OSError, match="read data"):
+        file["samples/x_px"][:]
+
+
 def test_a_lab_may_set_attributes_and_must_own_up_to_edited_tables(path, tmp_path):
     shutil.copy(path, tmp_path / "newer.h5")
     with h5py.File(tmp_path / "newer.h5", "r+") as file:
