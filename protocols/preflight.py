@@ -3,7 +3,6 @@
 import difflib
 import os
 import re
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from sketchgaze.errors import InputError, notice
@@ -11,8 +10,8 @@ from sketchgaze.progress import track
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.settings import keys_of, where
 from sketchgaze.protocols.texts import cue_text, cues_of, screen_texts
-from sketchgaze.stimuli.catalogue import Stimulus
-from sketchgaze.stimuli.contours import read_contours
+from sketchgaze.stimuli.catalogue import UNCATEGORISED, Stimulus
+from sketchgaze.stimuli.contours import Contours, read_contours
 from sketchgaze.stimuli.images import load_image
 from sketchgaze.stimuli.text import check_text
 
@@ -30,6 +29,11 @@ def check_texts(protocol: Protocol, source: str, categories: set[str], practice_
     shown = sorted(categories | practice_categories)
     _check_cue_keys(protocol, source, shown)
     if protocol.timing.cue_ms:
+        if UNCATEGORISED in categories and cue_text(protocol, UNCATEGORISED) == UNCATEGORISED:
+            raise InputError(
+                f"{source} cues each image with its category, and these images have none. Put them in a folder for "
+                "each category, or use a protocol without that cue, such as `unprimed`."
+            )
         texts |= {f"the cue for {category!r}": cue_text(protocol, category) for category in shown}
     for place, text in ({"`appearance.font`": ""} | texts).items():
         try:
@@ -60,40 +64,41 @@ def check_stimuli(catalogue: dict[str, Stimulus]) -> None:
     batches = [stimuli[start : start + _BATCH] for start in range(0, len(stimuli), _BATCH)]
     faults: list[str] = []
     problems: list[str] = []
+    repairs = 0
     # Decoding frees the interpreter's lock. Few threads, since each may hold an image of the largest size.
     pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
     try:
-        for new_faults, new_problems in track(pool.map(_check_batch, batches), "Checking stimuli", len(batches)):
+        for new_faults, contours in track(pool.map(_check_batch, batches), "Checking stimuli", len(batches)):
             faults += new_faults
-            problems += new_problems
+            problems += [problem for found in contours for problem in found.problems if problem not in found.repairs]
+            repairs += sum(len(found.repairs) for found in contours)
             if len(faults) > _MAX_LISTED:
                 break
     finally:
         pool.shutdown(cancel_futures=True)
     if faults:
         raise InputError("\n".join(faults[:_MAX_LISTED] + ["There are more."] * (len(faults) > _MAX_LISTED)))
-    _report(problems)
+    _report(problems, repairs)
     if unportable := next(filter(_NOT_ON_WINDOWS.search, catalogue), None):
         notice(f"Windows forbids file names such as {unportable!r}, so this study cannot be moved there.")
 
 
-def _check_batch(stimuli: list[Stimulus]) -> tuple[list[str], list[str]]:
-    faults, problems = [], []
+def _check_batch(stimuli: list[Stimulus]) -> tuple[list[str], list[Contours]]:
+    faults, contours = [], []
     for stimulus in stimuli:
         try:
             load_image(stimulus.path)
-            problems += read_contours(stimulus).problems
+            contours.append(read_contours(stimulus))
         except InputError as error:
             faults.append(str(error))
-    return faults, problems
+    return faults, contours
 
 
-def _report(problems: list[str]) -> None:
+def _report(problems: list[str], repairs: int) -> None:
     """Contours traced by hand nearly all touch themselves somewhere, so repairs are only counted."""
-    kinds = Counter(": repaired, " in problem for problem in problems)
-    if kinds[True]:
-        notice(f"Part contours that cross or touch themselves count as all that they enclose: {kinds[True]:,}.")
-    for problem in [problem for problem in problems if ": repaired, " not in problem][:_MAX_LISTED]:
+    if repairs:
+        notice(f"Part contours that cross or touch themselves count as all that they enclose: {repairs:,}.")
+    for problem in problems[:_MAX_LISTED]:
         notice(f"{problem}.")
-    if kinds[False] > _MAX_LISTED:
-        notice(f"{kinds[False] - _MAX_LISTED:,} more part contours were dropped or stretched.")
+    if len(problems) > _MAX_LISTED:
+        notice(f"{len(problems) - _MAX_LISTED:,} more part contours were dropped or stretched.")

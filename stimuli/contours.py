@@ -5,7 +5,7 @@ import io
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,8 @@ _WITH_AREA = ("polygon", "rectangle", "oriented_rectangle", "circle", "mask")
 
 @dataclass(frozen=True)
 class Part:
+    """A labelled area of a stimulus, such as a cat's tail."""
+
     label: str
     """Trimmed and case-folded. Several parts may share one."""
     shape: shapely.Polygon | shapely.MultiPolygon
@@ -37,19 +39,33 @@ class Part:
 
 @dataclass(frozen=True)
 class Contours:
+    """What a stimulus's contour file holds."""
+
     parts: list[Part]
     problems: list[str]
-    """What was repaired or dropped, each with its file and place."""
+    """What was repaired, dropped or stretched, each as a sentence with its file and place."""
+    repairs: list[str] = field(default_factory=list)
+    """Those of `problems` that only tell of an outline that crossed itself, which is routine in tracing by hand."""
 
 
 def read_contours(stimulus: Stimulus) -> Contours:
-    """The parts of a stimulus, in the file's order. There are none without a contour file."""
+    """Read the part contours of a stimulus from its LabelMe file.
+
+    Args:
+        stimulus: One of `read_catalogue`.
+
+    Returns:
+        `parts`, in the file's order, and none without a file. Each has a `label`, and a Shapely `shape` in fractions
+        0 to 1 of the image's width and height, from its top-left corner. `problems` has a sentence for each shape that
+        was repaired or dropped and for a file that was stretched, and `repairs` only those of the first kind.
+    """
     path = stimulus.contours_path
     if path is None:
         return Contours([], [])
     document = _read_json(path)
     parts: list[Part] = []
     problems: list[str] = []
+    repairs: list[str] = []
     size_px = _drawn_on_px(document, stimulus, problems)
     for number, entry in enumerate(document["shapes"], 1):
         place = f"{path}, shape {number}"
@@ -67,9 +83,10 @@ def read_contours(stimulus: Stimulus) -> Contours:
             problems.append(f"{place}: dropped, as it encloses no area of the image")
             continue
         if not valid:
-            problems.append(f"{place}: repaired, as it crosses or touches itself")
+            repairs.append(f"{place}: repaired, as it crosses or touches itself")
+            problems.append(repairs[-1])
         parts.append(Part(label, shape))
-    return Contours(parts, problems)
+    return Contours(parts, problems, repairs)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

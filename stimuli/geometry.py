@@ -21,7 +21,13 @@ class Rect(NamedTuple):
 
 @dataclass(frozen=True)
 class Screen:
-    """A flat screen, with the eye `distance_mm` in front of its centre."""
+    """A flat screen, with the eye in front of its centre. Positions are pixels from its top-left corner, y down.
+
+    Args:
+        width_px, height_px: The resolution.
+        width_mm, height_mm: The size of the lit picture.
+        distance_mm: From the eye to the centre.
+    """
 
     width_px: int
     height_px: int
@@ -35,7 +41,7 @@ class Screen:
 
     @property
     def px_per_degree(self) -> float:
-        """Width of 1° at the centre."""
+        """The width of 1° at the centre, in pixels."""
         return 2 * self.distance_mm * math.tan(math.radians(0.5)) * self.width_px / self.width_mm
 
     def offset_mm(self, x_px: ArrayLike, y_px: ArrayLike) -> tuple[Floats, Floats]:
@@ -68,7 +74,13 @@ PAPER_SCREEN = Screen(1280, 1024, 376.0, 301.0, 600.0)
 
 @dataclass(frozen=True)
 class Geometry:
-    """As much of a screen as a file or the user has stated."""
+    """As much of a screen as a file or the user has stated. What is not known is None.
+
+    Args:
+        screen_px: Width and height in pixels.
+        screen_mm: Width and height of the lit picture.
+        distance_mm: From the eye to the centre of the screen.
+    """
 
     screen_px: tuple[int, int] | None = None
     screen_mm: tuple[float, float] | None = None
@@ -76,9 +88,11 @@ class Geometry:
 
     @classmethod
     def of(cls, screen: Screen) -> "Geometry":
+        """All that is known of `screen`."""
         return cls((screen.width_px, screen.height_px), (screen.width_mm, screen.height_mm), screen.distance_mm)
 
     def filled_from(self, other: "Geometry") -> "Geometry":
+        """This geometry, with what it lacks taken from `other`."""
         return Geometry(
             self.screen_px or other.screen_px, self.screen_mm or other.screen_mm, self.distance_mm or other.distance_mm
         )

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from sketchgaze.errors import InputError
+from sketchgaze.stimuli.svg import read_svg
 
 MAX_SIDE_PX = 16_384
 MAX_PIXELS = 50_000_000
+_SVG_SIDE_PX = 1024
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -28,13 +30,47 @@ _UPRIGHT = {
 
 
 def image_size(path: Path | str) -> tuple[int, int]:
-    """Upright width and height, from the header alone."""
+    """Upright width and height, without decoding or drawing the image."""
+    if _is_svg(path):
+        size_px = read_svg(Path(path)).size_px
+        # Whole pixels must still give the proportions, also of a drawing 1.5 units wide.
+        exact = all(side % 1 == 0 for side in size_px) or min(size_px) >= 200
+        return scaled(size_px, max(size_px) if exact else _SVG_SIDE_PX)
     with _opened(path) as file:
         return file.size[::-1] if _orientation(file) in (5, 6, 7, 8) else file.size
 
 
-def load_image(path: Path | str) -> Image.Image:
-    """The image in mode L or RGB."""
+def load_image(path: Path | str, size_px: tuple[int, int] | None = None) -> Image.Image:
+    """The image in mode L or RGB, stretched to `size_px` (width, height) if that is given.
+
+    An SVG is drawn at that size, or else with a longer side of 1,024 px.
+    """
+    if _is_svg(path):
+        svg = read_svg(Path(path))
+        return svg.draw(size_px or scaled(svg.size_px, _SVG_SIDE_PX))
+    image = _decoded(path)
+    return image.resize(size_px, Image.Resampling.LANCZOS) if size_px else image
+
+
+def ink(path: Path | str, size_px: tuple[int, int]) -> NDArray[np.float32]:
+    """Darkness from 0 (white) to 1 (black), stretched to `size_px` (width, height). The shape is (height, width)."""
+    image = load_image(path).convert("L")
+    shrinks = size_px[0] <= image.width and size_px[1] <= image.height
+    gray = np.asarray(image.resize(size_px, Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR))
+    return (255 - gray).astype(np.float32) / np.float32(255)
+
+
+def scaled(size_px: tuple[float, float], longer_side_px: float) -> tuple[int, int]:
+    """The size of the same proportions that has this longer side."""
+    width, height = (max(1, round(side * longer_side_px / max(size_px))) for side in size_px)
+    return width, height
+
+
+def _is_svg(path: Path | str) -> bool:
+    return Path(path).suffix.lower() == ".svg"
+
+
+def _decoded(path: Path | str) -> Image.Image:
     with _opened(path) as file:
         if file.format != "MPO" and getattr(file, "is_animated", False):  # MPO is a JPEG with a camera's preview.
             raise InputError(f"{path} has several frames or pages. Save the one to be shown as a PNG.")
@@ -45,14 +81,6 @@ def load_image(path: Path | str) -> Image.Image:
             image = Image.composite(image, Image.new(image.mode, image.size, "white"), opacity)
         image.info = {}  # Whoever saves or converts it must not apply the orientation or transparency again.
         return image if turn is None else image.transpose(turn)
-
-
-def ink(path: Path | str, size_px: tuple[int, int]) -> NDArray[np.float32]:
-    """Darkness from 0 (white) to 1 (black), stretched to `size_px` (width, height). The shape is (height, width)."""
-    image = load_image(path).convert("L")
-    shrinks = size_px[0] <= image.width and size_px[1] <= image.height
-    gray = np.asarray(image.resize(size_px, Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR))
-    return (255 - gray).astype(np.float32) / np.float32(255)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from sketchgaze.analysis.dataset.cohorts import Cohort, study_at
 from sketchgaze.errors import InputError
 from sketchgaze.files import sha256
 from sketchgaze.protocols.study import Study
-from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
+from sketchgaze.stimuli.catalogue import UNCATEGORISED, Stimulus, read_catalogue
 
 
 def find_stimuli(
@@ -68,11 +68,13 @@ def _matching(catalogue: dict[str, Stimulus], categories: dict[str, str]) -> dic
         for name in (stimulus.id + stimulus.path.suffix, stimulus.id)
     }
     matches = {
-        name: names.get(name.replace("\\", "/")) or names.get(f"{category}/{name}")
+        name: names.get(name.replace("\\", "/"))
+        or names.get(f"{category}/{name}")
+        or names.get(f"{UNCATEGORISED}/{name}")
         for name, category in categories.items()
     }
     return {
-        name: match if match.id == name else dataclasses.replace(match, id=name)
+        name: match if match.id == name else dataclasses.replace(match, id=name, category=categories[name])
         for name, match in matches.items()
         if match
     }

@@ -131,7 +131,7 @@ def _contour_findings(
         dtype=str,
     )
     # A repair is routine in hand-drawn contours, and must not bury what changes a part.
-    repaired = problems["problem"].str.contains(": repaired, as ", regex=False)
+    repaired = pd.Series([each in found.repairs for found in contours.values() for each in found.problems], dtype=bool)
     problems = pd.concat([problems[~repaired], problems[repaired]], ignore_index=True)
     drawn = {(catalogue[name].category, part.label) for name, found in contours.items() for part in found.parts}
     similar = similar_names(drawn | set(labelled.itertuples(index=False, name=None)))

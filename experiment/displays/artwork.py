@@ -22,7 +22,7 @@ def artwork(scene: Scene, screen: Screen, look: Appearance) -> tuple[Image.Image
     """What stands on the background, and where."""
     centre_px = scene.target_px or screen.centre_px
     if scene.stimulus and scene.rect:
-        image = load_image(scene.stimulus.path).resize(scene.rect[2:], Image.Resampling.LANCZOS)
+        image = load_image(scene.stimulus.path, scene.rect[2:])
         return image.convert("RGBA"), scene.rect
     if scene.picture:
         image = scene.picture

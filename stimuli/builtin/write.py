@@ -27,7 +27,13 @@ CATEGORIES = tuple(_DRAW)
 
 
 def write_builtin(folder: Path | str, per_category: int = 8, seed: int = 0) -> None:
-    """Write `<category>/01.png` and so on. A sketch depends only on its id and the seed."""
+    """Draw sketches of eight categories, 1,024 px square, with their part contours. No file is replaced.
+
+    Args:
+        folder: Gets `<category>/01.png`, `<category>/01.json` and so on.
+        per_category: How many sketches of each category.
+        seed: Another seed gives other sketches. A sketch depends only on its id and the seed.
+    """
     sketches = [
         (_stimulus(Path(folder), category, f"{number:02d}"), (0, at, number, seed))
         for at, category in enumerate(CATEGORIES)
@@ -48,7 +54,7 @@ def practice_categories(trials: int, avoid: Collection[str]) -> list[str]:
 
 
 def write_practice(folder: Path, categories: Sequence[str], seed: int) -> list[Stimulus]:
-    """One sketch per entry of `categories`, which `write_builtin` draws under no seed."""
+    """One sketch for each entry of `categories`. `write_builtin` never draws the same, whatever its seed."""
     sketches = [_stimulus(folder, category, f"practice-{number}") for number, category in enumerate(categories, 1)]
     for number, stimulus in enumerate(sketches):
         _write(stimulus, (1, 0, number, seed))

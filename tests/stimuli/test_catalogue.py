@@ -2,7 +2,7 @@ import pytest
 
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli import catalogue
-from sketchgaze.stimuli.catalogue import read_catalogue
+from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 
 
 def folder_with(folder, *names):
@@ -23,9 +23,18 @@ def test_folders_as_people_keep_them(tmp_path, caplog):
     assert not caplog.text
 
 
-@pytest.mark.parametrize("name", ["loose.png", "cat/b.svg", "cat/orphan.json", "cat/old/c.png"])
+def test_a_folder_without_categories(tmp_path, caplog):
+    found = read_catalogue(folder_with(tmp_path, "b.SVG", "a.png", "a.json", "README.txt"))
+    assert list(found) == ["uncategorised/a", "uncategorised/b"] and not caplog.text
+    assert found["uncategorised/a"] == Stimulus(
+        "uncategorised/a", "uncategorised", tmp_path / "a.png", tmp_path / "a.json"
+    )
+
+
+@pytest.mark.parametrize("name", ["loose.png", "cat/b.pdf", "cat/a.svg", "cat/orphan.json", "cat/old/c.png"])
 def test_what_might_be_a_stimulus_is_not_left_out_silently(tmp_path, caplog, name):
-    assert list(read_catalogue(folder_with(tmp_path, "cat/a.png", name))) == ["cat/a"]
+    found = read_catalogue(folder_with(tmp_path, "cat/a.png", name))
+    assert {id_: stimulus.path.name for id_, stimulus in found.items()} == {"cat/a": "a.png"}
     assert name.removesuffix("/c.png") in caplog.text
 
 
@@ -36,7 +45,8 @@ def test_what_might_be_a_stimulus_is_not_left_out_silently(tmp_path, caplog, nam
         (["cat/a.png", "cat/A.gif"], "name the same stimulus"),
         (["cat/é.png", "cat/e\u0301.gif"], "name the same stimulus"),
         (["cat/a.png", "cat /b.png"], "name one category"),
-        (["a.png"], "no images in category folders"),
+        (["a.pdf", "cat/old/b.png"], "has no images"),
+        (["a.png", "A.jpg"], "name the same stimulus"),
         (["cat/a\nb.png"], "not text"),
     ],
 )

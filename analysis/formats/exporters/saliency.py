@@ -61,7 +61,7 @@ def _write_set(fixations: pd.DataFrame, catalogue: dict[str, Stimulus], folder: 
         _save_png(Image.fromarray(locations), places["FIXATIONLOCS"])
         _save_mat(locations, places["FIXATIONLOCS"])
         if name in catalogue:
-            _save_png(load_image(catalogue[name].path).resize(size_px, Image.Resampling.BILINEAR), places["Stimuli"])
+            _save_png(load_image(catalogue[name].path, size_px), places["Stimuli"])
 
     with threadpool_limits(1):
         in_threads(write, list(index.index), "Writing maps")

@@ -14,13 +14,13 @@ import pandas as pd
 from sketchgaze.analysis.formats.importers.parsed import NUMBER
 from sketchgaze.analysis.formats.importers.screen import missing_geometry
 from sketchgaze.errors import InputError, notice
-from sketchgaze.stimuli.catalogue import IMAGE_SUFFIXES, Stimulus
+from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES, UNCATEGORISED, Stimulus
 from sketchgaze.stimuli.geometry import Geometry
 
 RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]
 ANCHOR = "_anchor"  # A passing column of trials: how `!V IMGLOAD` places the image.
 RECT_FORMS = "LEFT,TOP,WIDTH,HEIGHT, or WIDTHxHEIGHT at the centre, or screen, centred or fit"
-MEDIA_SUFFIX = rf"\.(?:{'|'.join(sorted(s[1:] for s in IMAGE_SUFFIXES))}|pcx|avi|mp4|wmv|mov|mkv|rtf|pdf)"
+MEDIA_SUFFIX = rf"\.(?:{'|'.join(sorted(s[1:] for s in STIMULUS_SUFFIXES))}|pcx|avi|mp4|wmv|mov|mkv|rtf|pdf)"
 USUAL_NAMES = ("stimulus", "image", "picture", "sketch", "stim", "img", "imagename", "imagefile")
 """Of the column or variable that says what a trial showed."""
 _HOME = re.compile(r"(?i)^\s*(?:[a-z]:)?[/\\]+(?:users|home|documents and settings)[/\\]+[^/\\]+(?=[/\\])")
@@ -98,6 +98,11 @@ def with_ids(path: Path, trials: pd.DataFrame, catalogue: Mapping[str, Stimulus]
     if absent:
         notice(f"{path}: {len(absent)} names match no single image of `stimuli=`, and are not analysed: {examples}.")
     categories = [catalogue[name].category if name else "" for name in ids]
+    # A folder without categories does not overrule the file's own.
+    categories = [
+        own if own and found == UNCATEGORISED else found
+        for own, found in zip(trials["category"], categories, strict=True)
+    ]
     return trials.assign(stimulus=ids, category=categories)
 
 
