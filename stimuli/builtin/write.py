@@ -8,22 +8,12 @@ import numpy as np
 
 from sketchgaze.files import new_file, refuse_existing
 from sketchgaze.progress import track
-from sketchgaze.stimuli.builtin import animals, home, vehicles
 from sketchgaze.stimuli.builtin.drawing import Drawing
 from sketchgaze.stimuli.builtin.pen import put_on_paper
+from sketchgaze.stimuli.builtin.sketches import DRAW
 from sketchgaze.stimuli.catalogue import Stimulus
 
-_DRAW = {
-    "airplane": vehicles.airplane,
-    "bicycle": vehicles.bicycle,
-    "bird": animals.bird,
-    "car": vehicles.car,
-    "cat": animals.cat,
-    "fish": animals.fish,
-    "flower": home.flower,
-    "house": home.house,
-}
-CATEGORIES = tuple(_DRAW)
+CATEGORIES = tuple(DRAW)
 
 
 def write_builtin(folder: Path | str, per_category: int = 8, seed: int = 0) -> None:
@@ -68,7 +58,7 @@ def _stimulus(folder: Path, category: str, name: str) -> Stimulus:
 
 def _write(stimulus: Stimulus, entropy: Sequence[int]) -> None:
     drawing = Drawing(np.random.default_rng(entropy))
-    _DRAW[stimulus.category](drawing)
+    DRAW[stimulus.category](drawing)
     image, parts = put_on_paper(drawing)
     shapes = [
         {"label": part, "points": points[:-1].round(1).tolist(), "group_id": None, "shape_type": "polygon", "flags": {}}
