@@ -86,7 +86,7 @@ def _kill(child: "subprocess.Popen[str]", study: Study, rng: random.Random, *, w
     read_participant(study, "P01")  # What `status` and `analyze` do.
     session = read_journal(journal)
     screens = session.messages.query("kind == 'screen'")["text"].tolist() if session else []
-    if while_writing or not screens or screens[-1] not in ("cue", "stimulus", "gray"):
+    if while_writing or not screens or screens[-1] not in set(session.phases["phase"]):
         return [Kill("while the file is written" if while_writing else "between trials", np.nan)]
     if session.messages["time_ms"].max() < killed_ms - 1000:  # The resumed run had not yet stored anything.
         return [Kill("while resuming", np.nan)]
@@ -96,7 +96,7 @@ def _kill(child: "subprocess.Popen[str]", study: Study, rng: random.Random, *, w
 
 def _first_trial_ms(session: Session) -> float:
     """When the samples of the last stretch of recording began to be due."""
-    onsets_ms = session.trials["cue_onset_ms"]
+    onsets_ms = session.phases["onset_ms"]
     return onsets_ms[onsets_ms >= session.recordings["start_ms"].max()].min()
 
 

@@ -26,6 +26,7 @@ from sketchgaze.experiment.trackers.iviewx import IViewXTracker
 from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Design
 from sketchgaze.protocols.planning import plan
+from sketchgaze.protocols.texts import trial_ms
 from sketchgaze.stimuli.builtin.write import write_builtin
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 from tests.emulators.iviewx import IViewX
@@ -60,7 +61,7 @@ class QuietMonitor(TerminalMonitor):
 
 def study_of(minutes: float, folder: Path):
     primed = load_protocol("primed")
-    trials = math.ceil(minutes * 60_000 / sum(primed.timing.model_dump().values()))
+    trials = math.ceil(minutes * 60_000 / trial_ms(primed))
     write_builtin(folder / "sketches", per_category=math.ceil(trials / 4))
     for surplus in sorted((folder / "sketches").glob("*/*.png"), key=lambda path: path.name)[trials:]:
         surplus.unlink()
@@ -82,20 +83,14 @@ def measure(rate_hz: float, minutes: float) -> dict[str, float]:
 
         threading.Thread(target=watch, daemon=True).start()
         apparatus = Apparatus(
-            PAPER_SCREEN,
-            pilot=False,
-            rate_hz=rate_hz,
-            drawn=False,
-            display=lambda _: display,
-            tracker=lambda *_: tracker,
-            monitor=lambda: QuietMonitor(PAPER_SCREEN, 2.0),
+            PAPER_SCREEN, tracker, lambda _: display, listeners=[lambda: QuietMonitor(PAPER_SCREEN, 2.0)]
         )
         result = record(ParticipantFiles(study, "P01"), apparatus)
         finished.set()
     assert result.ending == "complete", result.reason
 
-    samples, trials = result.session.samples, result.session.trials
-    start_ms, end_ms = trials["cue_onset_ms"].min(), trials["end_ms"].max()
+    samples, phases = result.session.samples, result.session.phases
+    start_ms, end_ms = phases["onset_ms"].min(), phases["offset_ms"].max()
     true_ms = emulator.true_s(samples["tracker_time_ms"].to_numpy()) * 1000 - display.zero_ms
     # The emulator takes sample n at n periods after its start, so each number in the trials' span must be there.
     first_ms = emulator.zero_s * 1000 - display.zero_ms

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sketchgaze.experiment.calibration_picture import calibration_picture
 from sketchgaze.experiment.runner import RECALIBRATE, Runner, Stopped
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import Outcome
-from sketchgaze.experiment.validation import Measurement, look_at, targets_px
+from sketchgaze.experiment.validation import Measurement, calibration_picture, look_at, targets_px
 from sketchgaze.protocols.model import Calibration, Protocol
 
 # Validation avoids the calibrated points, where any fit looks its best.
@@ -73,8 +72,7 @@ class Calibrator:
                 self._store(attempt)
             if self._accepted(attempt, last_try=tries >= _UNATTENDED_TRIES):
                 break
-        runner.journal.add("calibration", row=attempt.number, accepted=True)
-        runner.monitor.calibrated(attempt.mean_error_deg)
+        runner.stream.publish("calibration", row=attempt.number, accepted=True, mean_error_deg=attempt.mean_error_deg)
         runner.requests.discard(RECALIBRATE)
         self.in_force, self.trials_unchecked = attempt.number, 0
 
@@ -90,13 +88,13 @@ class Calibrator:
             question = f"Drift check {attempt.outcome}: {attempt.note}.\n\nR: recalibrate     S: skip     Escape: quit"
             if runner.ask(Scene("question", question), ("r", "s"), unattended="r") == "r":
                 return self.calibrate(block)
-        return runner.journal.add("calibration", row=attempt.number, accepted=True)
+        return runner.stream.publish("calibration", row=attempt.number, accepted=True)
 
     def _begin(self, kind: str, block: int) -> Attempt:
         """Stored at once as aborted, which is what it stays if the session ends here."""
         attempt, runner = Attempt(next(self._numbers)), self._runner
         facts = {"attempt": attempt.number, "kind": kind, "block": block, "outcome": attempt.outcome}
-        runner.journal.add("calibration", row=attempt.number, time_ms=runner.display.now_ms(), **facts)
+        runner.stream.publish("calibration", row=attempt.number, time_ms=runner.display.now_ms(), **facts)
         return attempt
 
     def _try_calibration(self, attempt: Attempt) -> None:
@@ -116,9 +114,9 @@ class Calibrator:
 
     def _try_drift_check(self, attempt: Attempt) -> None:
         runner, centre_px = self._runner, self._runner.display.screen.centre_px
-        if not runner.tracker.live:
+        if not runner.tracker.description.live:
             outcome = Outcome("not_measured")
-        elif runner.tracker.checks_drift:
+        elif runner.tracker.description.checks_drift:
             runner.stop_recording()
             outcome = runner.tracker.check_drift(runner, centre_px, self._limits.drift_timeout_s * 1000)
             attempt.errors_deg = [] if math.isnan(outcome.error_deg) else [outcome.error_deg]
@@ -136,7 +134,7 @@ class Calibrator:
             attempt.errors_deg.append(measurement.error_deg)
 
     def _store(self, attempt: Attempt) -> None:
-        self._runner.journal.add(
+        self._runner.stream.publish(
             "calibration",
             row=attempt.number,
             outcome=attempt.outcome,
@@ -154,7 +152,7 @@ class Calibrator:
         if attempt.errors_deg:
             errors = f"mean error {attempt.mean_error_deg:.2f}°, worst {max(attempt.errors_deg):.2f}°"
         summary = "; ".join(filter(None, (f"Calibration {attempt.outcome}", errors, attempt.note)))
-        runner.monitor.say(summary)
+        runner.stream.publish("say", text=summary)
         # Space, the key of every other screen, never accepts a poor calibration.
         accept = {"good": "space", "poor": "a"}.get(attempt.outcome)
         keys = {

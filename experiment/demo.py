@@ -1,6 +1,7 @@
 """The whole path on the built-in sketches, with simulated gaze and no key to press."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from sketchgaze.analysis.analyze import analyze
@@ -8,8 +9,9 @@ from sketchgaze.errors import notice
 from sketchgaze.experiment.displays.window import WindowDisplay, has_screen
 from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.recording import Apparatus, record
-from sketchgaze.experiment.run import simulated_tracker
+from sketchgaze.experiment.run import viewer_seed
 from sketchgaze.experiment.simulate import simulate
+from sketchgaze.experiment.trackers.simulated import SimulatedTracker
 from sketchgaze.files import output_folder
 from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Calibration, Design, Timing
@@ -19,7 +21,7 @@ from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 
 def demo(out: Path | str = "demo") -> Path:
-    """Show a few trials, then simulate and analyse a primed study in `out`. Returns the report's path."""
+    """Show a few trials, then simulate and analyse a primed study in the folder `out`. Returns the report's path."""
     out = Path(out)
     with output_folder(out, "demo") as scratch:
         write_builtin(scratch / "sketches")
@@ -44,15 +46,7 @@ def _show_trials(sketches: Path) -> None:
         }
     )
     with tempfile.TemporaryDirectory() as folder:
-        place = ParticipantFiles(plan(sketches, protocol, Path(folder) / "study"), "P01")
-        apparatus = Apparatus(
-            PAPER_SCREEN,
-            pilot=True,
-            rate_hz=500,
-            drawn=True,
-            display=lambda start_ms: WindowDisplay(
-                PAPER_SCREEN, protocol.appearance, start_ms, fit="shrink", attended=False, cursor=True
-            ),
-            tracker=simulated_tracker(place, 0, "right", None),
-        )
-        record(place, apparatus)
+        study = plan(sketches, protocol, Path(folder) / "study")
+        window = partial(WindowDisplay, PAPER_SCREEN, protocol.appearance, fit="shrink", attended=False, cursor=True)
+        tracker = SimulatedTracker(viewer_seed(study, "P01"))
+        record(ParticipantFiles(study, "P01"), Apparatus(PAPER_SCREEN, tracker, window, drawn=True))

@@ -15,21 +15,17 @@ from PIL import Image, ImageDraw
 
 from sketchgaze import __version__
 from sketchgaze.analysis.session.clock import fit_clock
-from sketchgaze.errors import InputError, check_choice
+from sketchgaze.errors import InputError, as_flags, check_choice
 from sketchgaze.experiment.displays.window import WindowDisplay
-from sketchgaze.experiment.journal import Journal
-from sketchgaze.experiment.monitor import Monitor
 from sketchgaze.experiment.runner import Quit, Runner
 from sketchgaze.experiment.scene import Scene
-from sketchgaze.experiment.trackers import registry
-from sketchgaze.experiment.trackers.base import SEEN_MS, TRACKER_MS, X_PX, LinkLost, Tracker
-from sketchgaze.experiment.trackers.mouse import MouseTracker
-from sketchgaze.experiment.trackers.simulated import SimulatedTracker
+from sketchgaze.experiment.stream import Stream
+from sketchgaze.experiment.trackers.base import SEEN_MS, TRACKER_MS, X_PX, LinkLost, Request, make_tracker
 from sketchgaze.files import new_file
-from sketchgaze.protocols.load import load_rig
 from sketchgaze.protocols.model import Appearance
-from sketchgaze.protocols.rig import PAPER_RIG, Rig
-from sketchgaze.stimuli.geometry import Floats, Screen
+from sketchgaze.protocols.rig import PAPER_RIG, Rig, load_rig
+from sketchgaze.protocols.trackers import TRACKERS
+from sketchgaze.stimuli.geometry import Screen
 from sketchgaze.stimuli.text import render_text
 
 _FLIPS, _ONSETS, _ONSET_EVERY_MS = 120, 12, 250
@@ -45,10 +41,16 @@ class Check(NamedTuple):
 
 
 def doctor(rig: Rig | Path | str | None = None, tracker: str = "simulated") -> pd.DataFrame:
-    """A row for each check, with the verdict ok, WARN, FAIL or `-` (not judged) and what was found."""
-    check_choice("--tracker", tracker, (*registry.DEVICES, "mouse", "simulated"))
+    """Check a rig's screen and tracker, in the window.
+
+    - `rig`: a `Rig` or its file. Without one, the paper's screen is assumed.
+    - `tracker`: its name, as for `run`, but not replay.
+
+    Returns a row for each `check`, with the `verdict` ok, WARN, FAIL or `-` (not judged), and what was `found`.
+    """
+    check_choice("`tracker=`", tracker, [name for name, description in TRACKERS.items() if description.live])
     given = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
-    device = registry.device_tracker(tracker, given) if tracker in registry.DEVICES else None
+    adapter = make_tracker(tracker, Request(given))
     rig = given or PAPER_RIG
     checks = list(_stated(rig.screen, assumed=given is None))
     try:
@@ -57,9 +59,8 @@ def doctor(rig: Rig | Path | str | None = None, tracker: str = "simulated") -> p
         )
     except InputError as error:
         return pd.DataFrame([*checks, Check("Window", "FAIL", str(error))])
-    with closing(display), tempfile.TemporaryDirectory() as folder, closing(Journal(Path(folder) / "j")) as journal:
-        source: Tracker = device or (MouseTracker(display.pointer_px) if tracker == "mouse" else SimulatedTracker())
-        runner = Runner(display, source, journal, Monitor())
+    with closing(display), tempfile.TemporaryDirectory() as folder:
+        runner = Runner(display, adapter, Stream())
         try:
             checks += _timing(runner, display)
             checks += _tracker(runner, Path(folder))
@@ -74,7 +75,7 @@ def write_summary(checks: pd.DataFrame, out: Path | None = None) -> Path:
     out = out or Path(f"doctor-{datetime.now():%Y%m%d-%H%M%S}.txt")
     lines = [f"{verdict:<5} {check:<16} {found}\n" for check, verdict, found in checks.itertuples(index=False)]
     with new_file(out) as scratch:
-        scratch.write_text("".join(lines), encoding="utf-8")
+        scratch.write_text(as_flags("".join(lines)), encoding="utf-8")
     return out
 
 
@@ -82,7 +83,7 @@ def _stated(screen: Screen, *, assumed: bool) -> Iterator[Check]:
     yield Check("Software", "-", f"sketchgaze {__version__}, Python {platform.python_version()}, {platform.platform()}")
     size = f"{screen.width_px}×{screen.height_px} px, {screen.width_mm:g}×{screen.height_mm:g} mm"
     found = f"{size}, at {screen.distance_mm:g} mm; 1° is {screen.px_per_degree:.1f} px"
-    yield Check("Geometry", "WARN", f"{found} (assumed; give --rig)") if assumed else Check("Geometry", "-", found)
+    yield Check("Geometry", "WARN", f"{found} (assumed; give `rig=`)") if assumed else Check("Geometry", "-", found)
 
 
 def _timing(runner: Runner, display: WindowDisplay) -> Iterator[Check]:
@@ -109,26 +110,27 @@ def _timing(runner: Runner, display: WindowDisplay) -> Iterator[Check]:
 
 
 def _tracker(runner: Runner, folder: Path) -> Iterator[Check]:
-    tracker, chunks = runner.tracker, list[Floats]()
+    tracker, description = runner.tracker, runner.tracker.description
     runner.show(Scene("question", "Testing the tracker"))
-    runner.on_samples = lambda new: chunks.append(np.column_stack([new, np.full(len(new), runner.display.now_ms())]))
     try:
         runner.connect(folder)
         runner.start_recording()
-        runner.wait_until(runner.display.now_ms() + _STREAM_MS)
-        if sum(map(len, chunks)) < 2:
+        with runner.stream.collecting() as collected:
+            runner.wait_until(runner.display.now_ms() + _STREAM_MS)
+        if len(collected.received_ms) < 2:
             raise LinkLost("no samples came")
     except (LinkLost, InputError) as error:
-        yield Check("Tracker", "FAIL", f"{tracker.name}: {error}")
+        yield Check("Tracker", "FAIL", f"{description.name}: {error}")
         return
     finally:
-        runner.on_samples = None
         runner.disconnect()
-    samples = np.vstack(chunks)
-    tracker_ms, kept_ms = samples[:, TRACKER_MS], samples[:, -1]
+    samples = np.vstack(collected.chunks)
+    tracker_ms = samples[:, TRACKER_MS]
     rate_hz = 1000 * (len(samples) - 1) / (tracker_ms[-1] - tracker_ms[0])
-    delay_ms = kept_ms - fit_clock(tracker_ms, samples[:, SEEN_MS]).session_ms(tracker_ms)
-    yield Check("Tracker", "ok", f"{tracker.name}, {tracker.eye} eye{'; not a device' if tracker.pilot else ''}")
+    delay_ms = np.array(collected.received_ms) - fit_clock(tracker_ms, samples[:, SEEN_MS]).session_ms(tracker_ms)
+    yield Check(
+        "Tracker", "ok", f"{description.name}, {tracker.eye} eye{'; not a device' if description.pilot else ''}"
+    )
     verdict = "ok" if abs(rate_hz / tracker.rate_hz - 1) < 0.02 else "FAIL"
     yield Check("Sampling rate", verdict, f"{rate_hz:.1f} Hz received, of {tracker.rate_hz:g} Hz")
     found = f"median {np.median(delay_ms):.1f} ms, worst {delay_ms.max():.1f} ms, beyond the link's fixed delay"

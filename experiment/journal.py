@@ -2,18 +2,20 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from sketchgaze.analysis.session.journal import event_record, samples_record
+from sketchgaze.analysis.session.journal import STORED_EVENTS, event_record, samples_record
+from sketchgaze.experiment.stream import Listener
 from sketchgaze.stimuli.geometry import Floats
 
 _SYNC_EVERY_S = 0.5
 _RESERVE_BYTES = 1 << 20
 
 
-class Journal:
+class Journal(Listener):
     """A record reaches the system at once, which outlives a kill, and the disk within about half a second."""
 
     def __init__(self, path: Path) -> None:
@@ -21,8 +23,6 @@ class Journal:
         self._reserve = path.with_name(f".{path.name}.reserve")
         self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         self._file = path.open("ab", buffering=0)
-        self.error: OSError | None = None
-        """The first failure to write. The session must stop when it is set."""
         self._unwritten = bytearray()
         self._queue: SimpleQueue[bytes | None] = SimpleQueue()
         self._closing = threading.Event()
@@ -30,11 +30,13 @@ class Journal:
         for thread in self._threads:
             thread.start()
 
-    def add_samples(self, samples: Floats) -> None:
-        self._queue.put(samples_record(samples))
+    def on_samples(self, samples: Floats, now_ms: float) -> None:
+        if len(samples):
+            self._queue.put(samples_record(samples))
 
-    def add(self, what: str, /, **fields: Any) -> None:
-        self._queue.put(event_record({"is": what, **fields}))
+    def on_event(self, event: str, fields: Mapping[str, Any]) -> None:
+        if event in STORED_EVENTS:
+            self._queue.put(event_record(event, fields))
 
     def close(self) -> None:
         self._queue.put(None)
@@ -57,7 +59,7 @@ class Journal:
             while self._unwritten:
                 del self._unwritten[: os.write(self._file.fileno(), self._unwritten)]
         except OSError as error:
-            self.error = self.error or error.with_traceback(None)
+            self._fail(error)
             self._reserve.unlink(missing_ok=True)
 
     def _sync(self) -> None:
@@ -68,4 +70,7 @@ class Journal:
         try:
             os.fsync(self._file.fileno())
         except OSError as error:
-            self.error = self.error or error
+            self._fail(error)
+
+    def _fail(self, error: OSError) -> None:
+        self.failure = self.failure or f"the journal cannot be written ({error.strerror}); free some disk space"

@@ -7,14 +7,36 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import tomli_w
 from filelock import FileLock, Timeout
+from pydantic import Field
 
 from sketchgaze.analysis.dataset.stored import has_begun, journalled_bytes
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.analysis.session.journal import read_journal
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
+from sketchgaze.files import new_file
+from sketchgaze.protocols.settings import Section
 from sketchgaze.protocols.study import Study
+
+
+class Intake(Section):
+    """Notes on a participant, with `age` in years. They are kept apart from the gaze, and enter no export."""
+
+    age: int | None = Field(None, ge=0, le=120)
+    gender: str | None = None
+    vision: str | None = None
+    notes: str | None = None
+
+    def write(self, path: Path) -> None:
+        """An intake that is already stored stays, as when a session is resumed."""
+        text = tomli_w.dumps(self.model_dump(exclude_none=True))
+        if not path.exists():
+            with new_file(path) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+        elif path.read_text(encoding="utf-8", errors="replace") != text:
+            notice(f"{path} already holds an intake, which stays. Edit that file to change it.")
 
 
 @dataclass(frozen=True)
@@ -38,7 +60,7 @@ class ParticipantFiles:
     def withdrawal(self) -> Path:
         return self.study.withdrawal_path(self.participant)
 
-    def files(self) -> list[Path]:
+    def existing(self) -> list[Path]:
         """All that exists of this participant, with what a kill left half-written."""
         intake = self.study.intake_path(self.participant)
         return [p for p in (self.session, self.journal, self.tracker_folder, intake) if p.exists()] + self._partial()
@@ -57,7 +79,7 @@ class ParticipantFiles:
         finally:
             lock.release()
 
-    def holder(self) -> Session | None:
+    def stored_session(self) -> Session | None:
         """The session that is here: from its journal if it can be resumed, and otherwise without its samples."""
         stored = read_session(self.session, ["messages"]) if self.session.exists() else None
         if not self.journal.exists() or (stored and (stored.complete or not self.has_journal_of(stored))):
@@ -73,7 +95,7 @@ class ParticipantFiles:
         return ahead_bytes == 0 if session.complete else ahead_bytes >= 0
 
     def erase(self, keep: Collection[Path] = ()) -> None:
-        for path in self.files():
+        for path in self.existing():
             if path not in keep:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
@@ -87,7 +109,7 @@ class ParticipantFiles:
         names = itertools.chain([self.participant], (f"{self.participant}-{number}" for number in itertools.count(2)))
         name = next(name for name in names if not any(pilots.glob(f"{name}.*")))
         self.tidy()
-        for path in self.files():
+        for path in self.existing():
             path.rename(pilots / f"{name}{path.suffix}")
         notice(f"The pilot that held {self.participant}'s place is now {pilots / name}.*")
 

@@ -2,47 +2,49 @@
 
 import shutil
 
-from sketchgaze.analysis.session.model import Session
+from sketchgaze.analysis.session.model import COLUMNS, Session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.displays.artwork import artwork
 from sketchgaze.experiment.displays.base import Display
 from sketchgaze.experiment.participant_files import ParticipantFiles
-from sketchgaze.experiment.procedure import Planned
+from sketchgaze.experiment.procedure import PlannedTrial
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import Tracker
-from sketchgaze.protocols.texts import cue_text, screen_texts, session_minutes
+from sketchgaze.protocols import plan_table
+from sketchgaze.protocols.study import Study
+from sketchgaze.protocols.texts import phase_text, screen_texts, session_minutes
 from sketchgaze.stimuli.geometry import Screen
 
 _BYTES_PER_SAMPLE = 200  # The journal, the session file and the tracker's own file, with room to spare.
 _SPARE_BYTES = 50_000_000
 
 
-def check_place(place: ParticipantFiles, holder: Session | None, *, pilot: bool, resume: bool) -> None:
+def check_place(files: ParticipantFiles, stored: Session | None, *, pilot: bool, resume: bool) -> None:
     """Refuse a run that would overwrite a session. A person may take a pilot's place."""
-    who, folder = place.participant, place.study.folder
-    if place.withdrawal.exists() or who in place.study.replaced:
-        successor = place.study.replaced.get(who)
+    who, folder = files.participant, files.study.folder
+    if files.withdrawal.exists() or who in files.study.replaced:
+        successor = files.study.replaced.get(who)
         remedy = f"Run {successor} instead" if successor else "Enrol another with `sketchgaze replace`"
         raise InputError(f"{who} has left the study {folder}. {remedy}.")
-    if holder is None or (holder.pilot and not pilot):
+    if stored is None or (stored.pilot and not pilot):
         return
-    if holder.complete and not (resume and place.has_journal_of(holder)):
-        raise InputError(f"{who} has finished, and {place.session} is never overwritten. Choose another participant.")
-    if not place.has_journal_of(holder):
+    if stored.complete and not (resume and files.has_journal_of(stored)):
+        raise InputError(f"{who} has finished, and {files.session} is never overwritten. Choose another participant.")
+    if not files.has_journal_of(stored):
         raise InputError(
-            f"{place.session} is unfinished, but {place.journal.name} is missing or older, so it cannot be resumed. "
+            f"{files.session} is unfinished, but {files.journal.name} is missing or older, so it cannot be resumed. "
             "Put the latest journal back, or enrol another participant with `sketchgaze replace`."
         )
-    if (holder.details.get("study"), holder.participant) != (place.study.id, who):
-        raise InputError(f"{place.journal} is of another study or participant. Move it back to where it was recorded.")
+    if (stored.details.get("study"), stored.participant) != (files.study.id, who):
+        raise InputError(f"{files.journal} is of another study or participant. Move it back to where it was recorded.")
     if not resume:
-        raise InputError(f"{who} has an interrupted session in {folder}. Add --resume to go on with it.")
+        raise InputError(f"{who} has an interrupted session in {folder}. Add `resume=True` to go on with it.")
 
 
 def check_same(earlier: Session, tracker: Tracker, display: Display) -> None:
     """One session has one tracker, screen, eye and rate, and a person's has one kind of display."""
     then_and_now: dict[str, tuple[object, object]] = {
-        "tracker": (earlier.tracker, tracker.name),
+        "tracker": (earlier.tracker, tracker.description.name),
         "screen": (earlier.screen, display.screen),
         "eye": (earlier.eye, tracker.eye),
         "rate_hz": (f"{earlier.rate_hz:g}", f"{tracker.rate_hz:g}"),
@@ -53,25 +55,39 @@ def check_same(earlier: Session, tracker: Tracker, display: Display) -> None:
         if then != now:
             raise InputError(
                 f"{earlier.participant}'s session began with {name} {then}, and cannot go on with {now}. Resume it "
-                "with the same --tracker, --rig, --eye and --display."
+                "with the same `tracker=`, `rig=`, `eye=` and `display=`."
             )
 
 
-def check_materials(place: ParticipantFiles, plan: list[Planned], screen: Screen, *, drawn: bool) -> None:
-    study, look = place.study, place.study.protocol.appearance
+def check_variables(study: Study) -> None:
+    """Each variable becomes a column of /trials, so it needs a name that is free there and that HDF5 allows."""
+    taken = {*COLUMNS["trials"], "exposed", "excluded"}
+    for name in study.plan.columns.difference(plan_table.COLUMNS):
+        if name in taken or "/" in name or name == ".":
+            why = (
+                "is the name of something that a session measures"
+                if name in taken
+                else "cannot be a name in a session file"
+            )
+            raise InputError(f"The column {name!r} of {study.folder / 'plan.csv'} {why}. Rename it.")
+
+
+def check_materials(study: Study, plan: list[PlannedTrial], screen: Screen, *, drawn: bool) -> None:
+    look = study.protocol.appearance
     screen.fit(look.area_px, look.area_px)
     if drawn:
-        cues = {cue_text(study.protocol, p.stimulus.category) for p in plan if study.protocol.timing.cue_ms}
-        texts = screen_texts(study.protocol, len(plan)).values()
-        for scene in [*(Scene("cue", cue) for cue in cues), *(Scene("instructions", text) for text in texts)]:
+        phases = [phase for phase in study.protocol.shown_phases if phase.text]
+        in_trials = {phase_text(study.protocol, phase, planned.variables) for phase in phases for planned in plan}
+        scenes = [Scene("instructions", text) for text in screen_texts(study.protocol, len(plan)).values()]
+        for scene in scenes + [Scene("text", text, show="text") for text in in_trials]:
             artwork(scene, screen, look)
 
 
-def check_disk(place: ParticipantFiles, trials: int, rate_hz: float) -> None:
-    needed = _SPARE_BYTES + session_minutes(place.study.protocol, trials) * 60 * rate_hz * _BYTES_PER_SAMPLE
-    free = shutil.disk_usage(place.study.folder).free
+def check_disk(study: Study, trials: int, rate_hz: float) -> None:
+    needed = _SPARE_BYTES + session_minutes(study.protocol, trials) * 60 * rate_hz * _BYTES_PER_SAMPLE
+    free = shutil.disk_usage(study.folder).free
     if free < needed:
         raise InputError(
-            f"The disk of {place.study.folder} has {free / 1e6:.0f} MB free, and this session may need "
+            f"The disk of {study.folder} has {free / 1e6:.0f} MB free, and this session may need "
             f"{needed / 1e6:.0f} MB. Free some space, or move the study."
         )

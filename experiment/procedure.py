@@ -2,23 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.calibration import Calibrator
 from sketchgaze.experiment.runner import PAUSE, RECALIBRATE, Runner, Stopped
-from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.scene import Scene, phase_scene
 from sketchgaze.experiment.trackers.base import LinkLost, TrialLabel
 from sketchgaze.experiment.trial_log import Trial
+from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.study import Study
-from sketchgaze.protocols.texts import cue_text, screen_texts
+from sketchgaze.protocols.texts import phase_text, screen_texts, trial_ms
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.images import image_size
 
 _LEAD_IN_MS = 1000  # In which the first sketch is prepared.
 _TAIL_MS = 250  # In which the last trial's samples arrive.
 _CATCH_UP_SHARE = 0.1
-_PREPARING_MS = 1000  # A shorter gray screen may not be enough to prepare the next sketch.
+_PREPARING_MS = 1000  # If the last phase is shorter, the next sketch is prepared during this one.
 
 
 class Declined(Exception):
@@ -26,40 +28,40 @@ class Declined(Exception):
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedTrial:
     trial: int
-    block: int
+    variables: dict[str, Any]
+    """Its row of the plan, from `block` on."""
     stimulus: Stimulus
 
+    @property
+    def block(self) -> int:
+        return self.variables["block"]
 
-def planned_trials(study: Study, participant: str) -> list[Planned]:
+
+def planned_trials(study: Study, participant: str) -> list[PlannedTrial]:
     """Practice trials, as block 0, and then the plan. A sketch that is missing or has changed is refused."""
-    rows = study.trials_of(participant)
+    rows = study.trials_of(participant).drop(columns="participant")
     study.check_stimuli(rows["stimulus"])
-    return [Planned(-number, 0, stimulus) for number, stimulus in enumerate(study.practice, 1)] + [
-        Planned(trial, block, study.catalogue[stimulus])
-        for trial, block, stimulus in zip(*(rows[c].tolist() for c in ("trial", "block", "stimulus")), strict=True)
+    practice = [
+        PlannedTrial(-number, {"block": 0, "stimulus": stimulus.id, "category": stimulus.category}, stimulus)
+        for number, stimulus in enumerate(study.practice, 1)
     ]
+    plan = [PlannedTrial(row.pop("trial"), row, study.catalogue[row["stimulus"]]) for row in rows.to_dict("records")]
+    return practice + plan
 
 
 class Procedure:
-    def __init__(self, runner: Runner, study: Study, plan: list[Planned], earlier: Session | None) -> None:
-        self._runner, self._protocol, self._plan = runner, study.protocol, plan
+    def __init__(self, runner: Runner, protocol: Protocol, plan: list[PlannedTrial], earlier: Session | None) -> None:
+        self._runner, self._protocol, self._plan = runner, protocol, plan
         self._count = sum(planned.trial > 0 for planned in plan)
-        self._texts = screen_texts(study.protocol, self._count)
+        self._texts = screen_texts(protocol, self._count)
         attempts = int(earlier.calibrations["attempt"].to_numpy().max(initial=0)) if earlier else 0
-        self._calibrator = Calibrator(runner, study.protocol, self._texts["calibration"], attempts)
-        timing = study.protocol.timing
-        lengths_ms = {
-            "cue": timing.cue_ms,
-            "cross": timing.cross_ms,
-            "stimulus": timing.stimulus_ms,
-            "gray": timing.gray_ms,
-        }
-        self._lengths_ms = {kind: length_ms for kind, length_ms in lengths_ms.items() if length_ms > 0}
+        self._calibrator = Calibrator(runner, protocol, self._texts["calibration"], attempts)
+        self._phases, self._trial_ms = protocol.shown_phases, trial_ms(protocol)
         self._scenes: list[Scene] = []  # Of the next trial.
 
-    def left(self) -> list[Planned]:
+    def left(self) -> list[PlannedTrial]:
         return [planned for planned in self._plan if planned.trial not in self._runner.trials.done]
 
     def ask_consent(self) -> None:
@@ -68,6 +70,7 @@ class Procedure:
         self._runner.log("consent", "given")
 
     def run(self, reconnect: Callable[[], None]) -> None:
+        self._runner.stream.publish("plan", trials=self._count, left=len(self.left()), trial_ms=self._trial_ms)
         if self.left():
             self._runner.ask(Scene("instructions", self._texts["instructions"]))
         while self.left():
@@ -98,7 +101,7 @@ class Procedure:
                 raise LinkLost("no samples came at the end of the block")
             previous = block
 
-    def _trials(self, trials: list[Planned]) -> None:
+    def _trials(self, trials: list[PlannedTrial]) -> None:
         runner = self._runner
         self._prepare(trials[0])
         due_ms = self._lead_in()
@@ -114,51 +117,34 @@ class Procedure:
             self._runner.start_recording()
         return self._runner.show(Scene("blank")) + _LEAD_IN_MS
 
-    def _prepare(self, planned: Planned) -> None:
+    def _prepare(self, planned: PlannedTrial) -> None:
         screen, stimulus = self._runner.display.screen, planned.stimulus
         rect = screen.fit(image_size(stimulus.path), self._protocol.appearance.area_px)
-        scenes = {
-            "cue": Scene("cue", cue_text(self._protocol, stimulus.category)),
-            "cross": Scene("cross", target_px=screen.centre_px),
-            "stimulus": Scene("stimulus", stimulus=stimulus, rect=rect),
-            "gray": Scene("gray"),
-        }
-        self._scenes = [scenes[kind] for kind in self._lengths_ms]
+        self._scenes = [
+            phase_scene(phase, phase_text(self._protocol, phase, planned.variables), stimulus, rect, screen)
+            for phase in self._phases
+        ]
         for scene in self._scenes:
             self._runner.display.prepare(scene)
 
-    def _trial(self, planned: Planned, following: Planned | None, start_ms: float) -> float:
-        """Show the prepared trial up to the onset of its last screen, and return when the next one is due."""
-        scenes, prepare_at = self._scenes, "gray" if self._protocol.timing.gray_ms >= _PREPARING_MS else "stimulus"
-        rect = next(scene.rect for scene in scenes if scene.rect)
-        facts = rect._asdict() | {
-            "block": planned.block,
+    def _trial(self, planned: PlannedTrial, following: PlannedTrial | None, start_ms: float) -> float:
+        """Show the prepared trial up to the onset of its last phase, and return when the next one is due."""
+        scenes, last = self._scenes, self._phases[-1]
+        columns = next(scene.rect for scene in scenes if scene.rect)._asdict() | {
             "practice": planned.trial < 0,
             "repeat": planned.trial in self._runner.trials.seen,
             "calibration": self._calibrator.in_force,
         }
-        trial = Trial(
-            TrialLabel(planned.trial, planned.stimulus.id, planned.stimulus.category),
-            facts,
-            lambda: self._report(planned),
-        )
-        due_ms = start_ms
-        for scene in scenes:
-            # Each screen lasts from its measured flip, so that a late sketch is still seen in full.
-            due_ms = self._runner.show(scene, due_ms, trial if scene is scenes[0] else None)
-            due_ms += self._lengths_ms[scene.kind]
-            if following and scene.kind == prepare_at:
+        trial, due_ms = Trial(TrialLabel(planned.trial, planned.variables), columns), start_ms
+        for phase, scene in zip(self._phases, scenes, strict=True):
+            # Each phase lasts from its measured flip, so that a late sketch is still seen in full.
+            due_ms = self._runner.show(scene, due_ms, trial if scene is scenes[0] else None) + phase.ms
+            if following and (phase is last if last.ms >= _PREPARING_MS else phase.show == "stimulus"):
                 self._prepare(following)
         self._calibrator.trials_unchecked += 1
-        # The last screen takes up small errors, so that they do not add up over a block.
-        on_schedule_ms = start_ms + sum(self._lengths_ms.values())
-        last = scenes[-1].kind
-        slack_ms = _CATCH_UP_SHARE * self._lengths_ms[last] if last == "gray" else self._runner.display.frame_ms / 2
-        return min(max(on_schedule_ms, due_ms - slack_ms), due_ms + slack_ms)
-
-    def _report(self, planned: Planned) -> None:
-        to_come = len(self._plan) - len(self._runner.trials.done)
-        self._runner.monitor.trial(planned.trial, self._count, to_come * sum(self._lengths_ms.values()))
+        # An empty last phase takes up small errors, so that they do not add up over a block.
+        slack_ms = _CATCH_UP_SHARE * last.ms if last.show in ("gray", "blank") else self._runner.display.frame_ms / 2
+        return min(max(start_ms + self._trial_ms, due_ms - slack_ms), due_ms + slack_ms)
 
     def _interlude(self, block: int, due_ms: float) -> bool:
         """Before a trial: pause, recalibrate or check drift, if that is due. Returns whether it was."""
@@ -168,7 +154,7 @@ class Procedure:
             return False
         runner.wait_until(runner.show(Scene("blank"), due_ms) + _TAIL_MS)
         if PAUSE in runner.requests:
-            runner.monitor.say("Paused. Space: go on     C: recalibrate     Escape: quit")
+            runner.stream.publish("say", text="Paused. Space: go on     C: recalibrate     Escape: quit")
             runner.ask(Scene("pause", self._texts["pause"]), ("space", RECALIBRATE))
         if RECALIBRATE in runner.requests:
             calibrator.calibrate(block)

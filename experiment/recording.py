@@ -3,28 +3,55 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment import preflight
 from sketchgaze.experiment.displays.base import Display
-from sketchgaze.experiment.intake import Intake
 from sketchgaze.experiment.journal import Journal
-from sketchgaze.experiment.monitor import Monitor
-from sketchgaze.experiment.participant_files import ParticipantFiles
-from sketchgaze.experiment.procedure import Declined, Planned, Procedure, planned_trials
-from sketchgaze.experiment.result import RunResult
+from sketchgaze.experiment.participant_files import Intake, ParticipantFiles
+from sketchgaze.experiment.procedure import Declined, PlannedTrial, Procedure, planned_trials
 from sketchgaze.experiment.runner import Quit, Runner, Stopped
 from sketchgaze.experiment.saving import header, save
+from sketchgaze.experiment.stream import Listener, Stream
 from sketchgaze.experiment.trackers.base import LinkLost, Tracker
-from sketchgaze.experiment.trackers.registry import MakeTracker
 from sketchgaze.experiment.trackers.replay import RecordingEnded
 from sketchgaze.stimuli.geometry import Screen
+from sketchgaze.wording import pluralize
+
+Ending = Literal["complete", "declined", "recording_ended", "quit", "stopped"]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """How a run ended, and what it stored."""
+
+    ending: Ending
+    reason: str = ""
+    path: Path | None = None
+    """The session file, unless nothing was stored or it could not be written."""
+    session: Session | None = None
+    kept: bool = False
+    """The data are in the journal, though no session file could be written."""
+
+    def summary(self, participant: str) -> str:
+        if self.session is None:
+            kept = "Add `resume=True` to go on." if self.kept else "Nothing was stored."
+            return f"{participant}'s session ended because {self.reason}. {kept}"
+        trials = self.session.trials
+        done = ((trials["status"] == "done") & ~trials["practice"]).sum()
+        where = f"{self.path}, a pilot," if self.session.pilot else self.path
+        saved = f"{where} holds {pluralize(done, 'finished trial')}."
+        if self.ending == "complete":
+            return f"{participant}'s session is complete. {saved}"
+        resume = "" if self.ending == "recording_ended" else " Add `resume=True` to go on."
+        return f"{participant}'s session is incomplete, because {self.reason}. {saved}{resume}"
 
 
 @dataclass(frozen=True)
@@ -32,61 +59,65 @@ class Apparatus:
     """All that differs between a live, a replayed and a simulated session."""
 
     screen: Screen
-    pilot: bool
-    rate_hz: float
-    drawn: bool
+    tracker: Tracker
     display: Callable[[float], Display]
     """Opens the display, with its clock at the given ms."""
-    tracker: MakeTracker
-    monitor: Callable[[], Monitor] = Monitor
+    drawn: bool = False
+    """The display really draws, so the texts must fit."""
+    listeners: Sequence[Callable[[], Listener]] = ()
+    """Each opens one more reader of the stream, beside the journal."""
     details: dict[str, Detail] = field(default_factory=dict)
 
 
 def record(
-    place: ParticipantFiles, apparatus: Apparatus, *, resume: bool = False, intake: Intake | None = None
+    files: ParticipantFiles, apparatus: Apparatus, *, resume: bool = False, intake: Intake | None = None
 ) -> RunResult:
-    with place.locked():
-        earlier = place.holder()
-        preflight.check_place(place, earlier, pilot=apparatus.pilot, resume=resume)
-        displaces_pilot = bool(earlier and earlier.pilot and not apparatus.pilot)
+    tracker, pilot = apparatus.tracker, apparatus.tracker.description.pilot
+    with files.locked():
+        earlier = files.stored_session()
+        preflight.check_place(files, earlier, pilot=pilot, resume=resume)
+        displaces_pilot = bool(earlier and earlier.pilot and not pilot)
         earlier = None if displaces_pilot else earlier
         if earlier and earlier.complete:  # It was killed while its file was written.
-            return _saved(place, RunResult("complete"))
-        plan = planned_trials(place.study, place.participant)
-        preflight.check_materials(place, plan, apparatus.screen, drawn=apparatus.drawn)
-        preflight.check_disk(place, len(plan), apparatus.rate_hz)
+            return _saved(files, RunResult("complete"))
+        plan = planned_trials(files.study, files.participant)
+        preflight.check_variables(files.study)
+        preflight.check_materials(files.study, plan, apparatus.screen, drawn=apparatus.drawn)
+        preflight.check_disk(files.study, len(plan), tracker.rate_hz)
         with closing(apparatus.display(_resumed_at_ms(earlier) if earlier else 0)) as display:
-            tracker = apparatus.tracker(display, earlier)
             if earlier:
                 preflight.check_same(earlier, tracker, display)
             elif displaces_pilot:
-                if place.journal.exists():  # After a kill, it has no file that could be opened.
-                    _saved(place, RunResult("stopped"))
-                place.move_to_pilots()
+                if files.journal.exists():  # After a kill, it has no file that could be opened.
+                    _saved(files, RunResult("stopped"))
+                files.move_to_pilots()
             else:
-                place.journal.unlink(missing_ok=True)  # One that was stopped before consent holds no gaze.
+                files.journal.unlink(missing_ok=True)  # One that was stopped before consent holds no gaze.
                 if resume:
-                    notice(f"{place.participant} has no session to resume, and starts from the beginning.")
-            return _Run(place, apparatus, display, tracker, earlier).conduct(plan, intake)
+                    notice(f"{files.participant} has no session to resume, and starts from the beginning.")
+            return _Run(files, apparatus, display, earlier).conduct(plan, intake)
 
 
 class _Run:
     def __init__(
-        self, place: ParticipantFiles, apparatus: Apparatus, display: Display, tracker: Tracker, earlier: Session | None
+        self, files: ParticipantFiles, apparatus: Apparatus, display: Display, earlier: Session | None
     ) -> None:
-        self._place, self._apparatus, self._earlier = place, apparatus, earlier
-        self._runner = Runner(display, tracker, Journal(place.journal), apparatus.monitor(), earlier)
+        self._files, self._apparatus, self._earlier = files, apparatus, earlier
+        stream = Stream(Journal(files.journal), *(open_listener() for open_listener in apparatus.listeners))
+        self._runner = Runner(display, apparatus.tracker, stream, earlier)
         self._consented = earlier is not None
-        self._found = set(place.files()) - {place.journal}
+        self._found = set(files.existing()) - {files.journal}
         self._header: dict[str, Any] = {}
         self._closing_ms = -float("inf")
 
-    def conduct(self, plan: list[Planned], intake: Intake | None) -> RunResult:
+    def conduct(self, plan: list[PlannedTrial], intake: Intake | None) -> RunResult:
         try:
-            result = self._until_the_end(Procedure(self._runner, self._place.study, plan, self._earlier), intake)
+            result = self._until_the_end(
+                Procedure(self._runner, self._files.study.protocol, plan, self._earlier), intake
+            )
         except BaseException:
             if (kept := self._wind_up(plan, RunResult("stopped", "of an error"))).path:
-                notice(kept.summary(self._place.participant))
+                notice(kept.summary(self._files.participant))
             raise
         result = self._wind_up(plan, result)
         self._runner.display.sleep_until(self._closing_ms + 2 * self._runner.display.reading_ms)
@@ -99,7 +130,7 @@ class _Run:
                 procedure.ask_consent()
                 self._consented = True
             if intake:
-                intake.write(self._place.study.intake_path(self._place.participant))
+                intake.write(self._files.study.intake_path(self._files.participant))
             procedure.run(self._connect)
             self._closing_ms = procedure.close()
         except Declined:
@@ -119,7 +150,7 @@ class _Run:
             self._connect()
         except LinkLost as error:
             raise InputError(f"The tracker cannot be reached: {error}") from None
-        study, runner = self._place.study, self._runner
+        study, runner = self._files.study, self._runner
         details = {
             **runner.display.details,
             **self._apparatus.details,
@@ -129,35 +160,34 @@ class _Run:
             "started_utc": datetime.now(UTC).isoformat(timespec="seconds"),
         } | (self._earlier.details if self._earlier else {})
         self._header = header(
-            self._place.participant, study.protocol.regime, runner.tracker, runner.display.screen, details
+            self._files.participant, study.protocol.regime, runner.tracker, runner.display.screen, details
         )
-        runner.journal.add("session", **self._header)
+        runner.stream.publish("session", **self._header)
 
     def _connect(self) -> None:
-        self._runner.connect(self._place.tracker_folder)
+        self._runner.connect(self._files.tracker_folder)
 
-    def _wind_up(self, plan: list[Planned], result: RunResult) -> RunResult:
+    def _wind_up(self, plan: list[PlannedTrial], result: RunResult) -> RunResult:
         """Every step is tried, even if one before it fails."""
         runner = self._runner
         with _uninterrupted():
             try:
                 with ExitStack() as steps:
-                    steps.callback(runner.monitor.close)
-                    steps.callback(runner.journal.close)
+                    steps.callback(runner.stream.close)
                     steps.callback(self._seal, plan)
                     runner.disconnect()
             finally:
                 if self._consented:
-                    result = _saved(self._place, result)
+                    result = _saved(self._files, result)
                 else:
-                    self._place.erase(keep=self._found)
+                    self._files.erase(keep=self._found)
         return result
 
-    def _seal(self, plan: list[Planned]) -> None:
+    def _seal(self, plan: list[PlannedTrial]) -> None:
         """The header is repeated, so that no single damaged record costs the session."""
         if self._header:
             complete = all(planned.trial in self._runner.trials.done for planned in plan)
-            self._runner.journal.add("session", **self._header | {"complete": complete})
+            self._runner.stream.publish("session", **self._header | {"complete": complete})
 
 
 @contextmanager
@@ -174,18 +204,18 @@ def _uninterrupted() -> Iterator[None]:
         yield
 
 
-def _saved(place: ParticipantFiles, result: RunResult) -> RunResult:
-    place.tidy()
+def _saved(files: ParticipantFiles, result: RunResult) -> RunResult:
+    files.tidy()
     try:
-        session = save(place.journal, place.session, place.study.protocol.detector)
+        session = save(files.journal, files.session, files.study.protocol.detector)
     except OSError as error:
-        reason = f"the session file cannot be written ({error.strerror or error}); the data are in {place.journal}"
+        reason = f"the session file cannot be written ({error.strerror or error}); the data are in {files.journal}"
         return RunResult("stopped", "; ".join(filter(None, (result.reason, reason))), kept=True)
     if session.complete:
-        return RunResult("complete", "", place.session, session)
+        return RunResult("complete", "", files.session, session)
     if result.ending == "complete":
         result = RunResult("stopped", "the end of the journal could not be written; free some disk space")
-    return RunResult(result.ending, result.reason, place.session, session)
+    return RunResult(result.ending, result.reason, files.session, session)
 
 
 def _resumed_at_ms(earlier: Session) -> float:

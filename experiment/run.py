@@ -5,21 +5,17 @@ import zlib
 from pathlib import Path
 
 from sketchgaze.errors import InputError, check_choice, notice
-from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.displays.base import DISPLAYS, Display
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
-from sketchgaze.experiment.displays.window import Fit, WindowDisplay
-from sketchgaze.experiment.intake import Intake
+from sketchgaze.experiment.displays.window import WindowDisplay
 from sketchgaze.experiment.monitor import TerminalMonitor
-from sketchgaze.experiment.participant_files import ParticipantFiles
-from sketchgaze.experiment.recording import Apparatus, record
-from sketchgaze.experiment.result import RunResult
-from sketchgaze.experiment.trackers import registry
-from sketchgaze.experiment.trackers.mouse import MouseTracker
-from sketchgaze.experiment.trackers.registry import MakeTracker
-from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
-from sketchgaze.protocols.load import load_rig
-from sketchgaze.protocols.rig import PAPER_RIG, Rig
+from sketchgaze.experiment.participant_files import Intake, ParticipantFiles
+from sketchgaze.experiment.recording import Apparatus, RunResult, record
+from sketchgaze.experiment.trackers.base import Request, make_tracker
+from sketchgaze.experiment.trackers.simulated import Faults
+from sketchgaze.protocols.rig import PAPER_RIG, Rig, load_rig
 from sketchgaze.protocols.study import Study, open_study
+from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Screen
 
 
@@ -39,63 +35,59 @@ def run(
 ) -> RunResult:
     """Run one participant's session, and save it however it ends.
 
-    `tracker` is eyelink, iviewx, mouse, simulated (which `faults` can tell to fail) or replay (which plays
-    `recording`). `display` is window or virtual.
+    - `study`, `participant`: a `Study` or its folder, and an id in its plan.
+    - `tracker`: its name, as listed by `sketchgaze run --help`.
+    - `recording`: the file that the replay tracker plays.
+    - `rig`: a `Rig` or its file. Without one, the paper's screen is assumed. A real tracker needs it.
+    - `eye`: `"left"` or `"right"`, in place of the rig's.
+    - `display`: `"window"`, or `"virtual"`, which shows nothing and takes no time unless `real_time` is set.
+    - `resume`: go on with an interrupted session.
+    - `intake`: notes on the participant, stored once they have consented.
+    - `faults`: how the simulated tracker is to fail.
+
+    Returns a `RunResult` with the `ending`, and the stored `session` and its `path`.
     """
-    check_choice("--tracker", tracker, registry.NAMES)
-    check_choice("--display", display, ("window", "virtual"))
-    check_choice("--eye", eye or "left", ("left", "right"))
-    for flag, value, owner in (("--recording", recording, "replay"), ("--fault", faults, "simulated")):
-        if value is not None and tracker != owner:
-            raise InputError(f"{flag} goes with --tracker {owner}, not {tracker}.")
-    if tracker in ("mouse", "eyelink") and display == "virtual":
+    check_choice("`tracker=`", tracker, TRACKERS)
+    check_choice("`display=`", display, DISPLAYS)
+    check_choice("`eye=`", eye or "left", ("left", "right"))
+    description = TRACKERS[tracker]
+    if description.needs_window and display == "virtual":
         raise InputError(
-            f"--tracker {tracker} needs a window. Leave out --display virtual, or use --tracker simulated."
+            f'`tracker="{tracker}"` needs a window. Leave out `display="virtual"`, or use `tracker="simulated"`.'
         )
-    place = ParticipantFiles(study if isinstance(study, Study) else open_study(study), participant)
+    study = study if isinstance(study, Study) else open_study(study)
     given = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
-    rig, is_device, assumed = given or PAPER_RIG, tracker in registry.DEVICES, given is None
-    screen, protocol = rig.screen, place.study.protocol
-    make: MakeTracker
-    if is_device:
-        device = registry.device_tracker(tracker, given, eye)
-        make = lambda display, earlier: device  # noqa: E731
-        if display == "virtual":
-            notice("On the virtual display nobody sees the sketches. Use such a session only to test the link.")
-    elif tracker == "replay":
-        make, screen, assumed = registry.replay_tracker(recording, given, eye)
-        if (screen.width_px, screen.height_px) != rig.screen_px:
-            place = ParticipantFiles(_fitted(place.study, screen), participant)
-    elif tracker == "mouse":
-        make = lambda display, earlier: MouseTracker(display.pointer_px, eye or rig.tracker.eye)  # noqa: E731
-    else:
-        make = simulated_tracker(place, 0, eye or rig.tracker.eye, faults)
-    fit: Fit = "exact" if given and screen == given.screen else "within"
+    options = {name: value for name, value in {"recording": recording, "faults": faults}.items() if value is not None}
+    adapter = make_tracker(tracker, Request(given, eye, viewer_seed(study, participant), options))
+    rig = given or PAPER_RIG
+    screen = adapter.screen or rig.screen
+    if (screen.width_px, screen.height_px) != rig.screen_px:
+        study = _fitted(study, screen)
+    if display == "virtual" and not description.pilot:
+        notice("On the virtual display nobody sees the sketches. Use such a session only to test the link.")
 
     def open_display(start_ms: float) -> Display:
         if display == "virtual":
-            return VirtualDisplay(screen, start_ms, real_time=real_time or is_device)
+            return VirtualDisplay(screen, start_ms, real_time=real_time or not description.pilot)
         return WindowDisplay(
             screen,
-            protocol.appearance,
+            study.protocol.appearance,
             start_ms,
             screen_number=rig.screen_number,
-            fit=fit,
-            pointer=tracker == "mouse",
-            cursor=tracker == "replay",
+            fit="exact" if given and screen == given.screen else "within",
+            pointer=description.follows_pointer,
+            cursor=not description.live,
         )
 
     apparatus = Apparatus(
         screen,
-        pilot=not is_device,
-        rate_hz=rig.tracker.rate_hz,
+        adapter,
+        open_display,
         drawn=display == "window",
-        display=open_display,
-        tracker=make,
-        monitor=lambda: TerminalMonitor(screen, protocol.calibration.max_drift_deg),
-        details={"geometry_assumed": assumed},
+        listeners=[lambda: TerminalMonitor(screen, study.protocol.calibration.max_drift_deg)],
+        details={"geometry_assumed": not (given or adapter.states_geometry)},
     )
-    return record(place, apparatus, resume=resume, intake=intake)
+    return record(ParticipantFiles(study, participant), apparatus, resume=resume, intake=intake)
 
 
 def _fitted(study: Study, screen: Screen) -> Study:
@@ -110,7 +102,6 @@ def _fitted(study: Study, screen: Screen) -> Study:
     return dataclasses.replace(study, protocol=study.protocol.model_copy(update={"appearance": look}))
 
 
-def simulated_tracker(place: ParticipantFiles, seed: int, eye: str, faults: Faults | None) -> MakeTracker:
-    """Each participant of each regime is another viewer."""
-    who = zlib.crc32(f"{place.study.protocol.regime}/{place.participant}".encode())
-    return lambda display, earlier: SimulatedTracker([abs(seed), abs(place.study.seed), who], eye, faults)
+def viewer_seed(study: Study, participant: str, seed: int = 0) -> list[int]:
+    """Each participant of each regime is another simulated viewer."""
+    return [abs(seed), abs(study.seed), zlib.crc32(f"{study.protocol.regime}/{participant}".encode())]

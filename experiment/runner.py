@@ -1,15 +1,14 @@
-"""The one runner. It flips scenes on time and keeps every sample and event, whatever the display and the tracker."""
+"""The one runner. It flips scenes on time and publishes every sample and event, on any display and tracker."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.experiment.displays.base import Display
-from sketchgaze.experiment.journal import Journal
-from sketchgaze.experiment.monitor import Monitor
 from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.stream import Stream
 from sketchgaze.experiment.trackers.base import (
     FILE_CREATED,
     FILE_FETCHED,
@@ -38,15 +37,12 @@ class Quit(Stopped):
 class Runner:
     """Also the `Stage` on which a tracker calibrates."""
 
-    def __init__(
-        self, display: Display, tracker: Tracker, journal: Journal, monitor: Monitor, earlier: Session | None = None
-    ) -> None:
-        self.display, self.tracker, self.journal, self.monitor = display, tracker, journal, monitor
-        self.trials = TrialLog(journal, display.frame_ms, earlier)
+    def __init__(self, display: Display, tracker: Tracker, stream: Stream, earlier: Session | None = None) -> None:
+        self.display, self.tracker, self.stream, self._earlier = display, tracker, stream, earlier
+        self.trials = TrialLog(stream, display.frame_ms, earlier)
         self.recording = self._connected = False
         self.requests: set[str] = set()
         """`PAUSE` and `RECALIBRATE`, from when their key is pressed until they have been met."""
-        self.on_samples: Callable[[Floats], None] | None = None
         self._gaze_px = (math.nan, math.nan)
         self._recording_row = len(earlier.recordings) if earlier else 0
         self._unfetched: dict[str, None] = {}
@@ -59,16 +55,19 @@ class Runner:
         return self.display.window
 
     def log(self, kind: str, text: str, time_ms: float | None = None) -> None:
-        self.journal.add("message", time_ms=self.display.now_ms() if time_ms is None else time_ms, kind=kind, text=text)
-        if kind == "warning":
-            self.monitor.alert(text)
+        time_ms = self.display.now_ms() if time_ms is None else time_ms
+        self.stream.publish("message", time_ms=time_ms, kind=kind, text=text)
         self._note_file(kind, text)
 
     def connect(self, tracker_folder: Path) -> None:
-        display = self.display
-        self.tracker.open(Setup(display.screen, display.now_ms, self.log, tracker_folder, tuple(self._unfetched)))
+        display, unfetched = self.display, tuple(self._unfetched)
+        self.tracker.open(
+            Setup(
+                display.screen, display.now_ms, display.pointer_px, self.log, tracker_folder, unfetched, self._earlier
+            )
+        )
         self._connected = True
-        self.journal.add("link", own_clock=self.tracker.own_clock)
+        self.stream.publish("link", own_clock=self.tracker.own_clock)
 
     def disconnect(self) -> None:
         """Keep what the tracker still has, and let it save its own file. A dead link is no obstacle."""
@@ -89,7 +88,7 @@ class Runner:
         start_ms = self.display.now_ms()
         self.tracker.start()
         self.recording = True
-        self.journal.add("recording", row=self._recording_row, start_ms=start_ms)
+        self.stream.publish("recording", row=self._recording_row, start_ms=start_ms)
 
     def stop_recording(self) -> None:
         """Also ends a trial that is under way."""
@@ -100,9 +99,9 @@ class Runner:
             try:
                 self.end_trial(self.display.now_ms())
             finally:
-                self._keep(self.tracker.stop())
+                self._publish_samples(self.tracker.stop())
         finally:
-            self.journal.add("recording", row=self._recording_row, end_ms=self.display.now_ms())
+            self.stream.publish("recording", row=self._recording_row, end_ms=self.display.now_ms())
             self._recording_row += 1
             self.trials.recording_stopped()
 
@@ -174,30 +173,27 @@ class Runner:
     def _step(self, until_ms: float, *, idle: bool) -> list[str]:
         self.display.sleep_until(until_ms)
         if self.recording:
-            self._keep(self.tracker.poll())
-            if not self.tracker.live:
+            self._publish_samples(self.tracker.poll())
+            if not self.tracker.description.live:
                 self.trials.gaze_stored(self.display.now_ms())
-        if self.journal.error:
-            raise Stopped(f"the journal cannot be written ({self.journal.error.strerror}); free some disk space")
+        for listener in self.stream.listeners:
+            if listener.failure:
+                raise Stopped(listener.failure)
         if idle:
             self.display.idle(self._gaze_px)
         return self.display.keys()
 
-    def _keep(self, samples: Floats) -> None:
+    def _publish_samples(self, samples: Floats) -> None:
+        self.stream.publish_samples(samples, self.display.now_ms())
         if len(samples):
-            self.journal.add_samples(samples)
             self._gaze_px = samples[-1, X_PX], samples[-1, Y_PX]
             self.trials.gaze_stored(samples[-1, SEEN_MS])
-            if self.on_samples:
-                self.on_samples(samples)
-        trial = self.trials.current
-        self.monitor.gaze(trial.screen if trial else "", samples, self.display.now_ms())
 
     def _flip(self, scene: Scene, due_ms: float, opens: Trial | None) -> float:
-        self.trials.announce(scene.kind, opens)
+        self.trials.announce(scene, opens)
         flip_ms = self.display.flip(due_ms)
         self.log("screen", scene.kind, flip_ms)
-        self._tell_end(self.trials.flipped(scene.kind, flip_ms, flip_ms - due_ms, opens))
+        self._tell_end(self.trials.flipped(scene, flip_ms, flip_ms - due_ms, opens))
         if opens:
             self.log("trial", str(opens.label.trial), flip_ms)
             self.tracker.begin_trial(opens.label)
@@ -207,7 +203,7 @@ class Runner:
 
     def _tell_end(self, trial: Trial | None) -> None:
         if trial:
-            self.tracker.end_trial(trial.label, trial.offset_ms is not None)
+            self.tracker.end_trial(trial.label, trial.viewed)
 
     def _note_file(self, kind: str, name: str) -> None:
         if kind == FILE_CREATED:

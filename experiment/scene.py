@@ -1,26 +1,33 @@
 """What is on the screen, described apart from how it is drawn."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from sketchgaze.stimuli.geometry import Rect
+from PIL.Image import Image
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-    from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.protocols.model import Phase, Show
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.geometry import Rect, Screen
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     kind: str
-    """consent, instructions, calibration, target, validation, result, start, practice, cue, cross, stimulus, gray,
+    """A phase's name. Outside trials: consent, instructions, calibration, target, validation, result, start, practice,
     drift_check, break, pause, question, blank or closing."""
     text: str = ""
-    stimulus: "Stimulus | None" = None
+    stimulus: Stimulus | None = None
     rect: Rect | None = None
     """Where the stimulus goes."""
     target_px: tuple[float, float] | None = None
-    """What the participant is to look at: a calibration target, or the cross."""
-    picture: "Image | None" = None
+    """What the participant is to look at: a calibration target, or a cross."""
+    picture: Image | None = None
     """Fills the screen, for the operator."""
+    show: Show | None = None
+    """What a phase shows. None outside trials."""
+
+
+def phase_scene(phase: Phase, text: str, stimulus: Stimulus | None, rect: Rect | None, screen: Screen) -> Scene:
+    """`text`, `stimulus` and `rect` are those of one trial."""
+    if phase.show == "stimulus":
+        return Scene(phase.name, stimulus=stimulus, rect=rect, show=phase.show)
+    return Scene(phase.name, text, target_px=screen.centre_px if phase.show == "cross" else None, show=phase.show)

@@ -9,23 +9,32 @@ from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.recording import Apparatus, record
-from sketchgaze.experiment.run import simulated_tracker
-from sketchgaze.experiment.trackers.simulated import Faults
+from sketchgaze.experiment.run import viewer_seed
+from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
 from sketchgaze.progress import track
-from sketchgaze.protocols.rig import PAPER_RIG
 from sketchgaze.protocols.study import Study, open_study
+from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 _TRIALS_PER_WORKER = 400  # Fewer do not repay the start of a process.
 
 
 def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faults] | None = None) -> list[Path]:
-    """Simulate everyone who has no session yet, and return the new files. `faults` is by participant."""
+    """Simulate everyone who has no session yet. Their gaze is no evidence about people.
+
+    - `study`: a `Study` or its folder.
+    - `seed`: the same seed gives the same gaze.
+    - `faults`: for a participant's id, how their tracker is to fail.
+
+    Returns the paths of the new session files.
+    """
     study = study if isinstance(study, Study) else open_study(study)
-    places = [ParticipantFiles(study, participant) for participant in study.participants]
-    free = [place for place in places if _is_free(place)]
-    if len(free) < len(places):
-        notice(f"{len(places) - len(free)} of {len(places)} places already have a session or were left, and stay so.")
-    trials = len(study.plan) * len(free) // len(places)
+    everyone = [ParticipantFiles(study, participant) for participant in study.participants]
+    free = [files for files in everyone if _is_free(files)]
+    if len(free) < len(everyone):
+        notice(
+            f"{len(everyone) - len(free)} of {len(everyone)} places already have a session or were left, and stay so."
+        )
+    trials = len(study.plan) * len(free) // len(everyone)
     workers = max(1, min(cpu_count(), trials // _TRIALS_PER_WORKER))
     # A few batches for each worker, so that the study is sent to them a few times and not once for each participant.
     count = len(free) if workers == 1 else min(len(free), 8 * workers)
@@ -34,28 +43,26 @@ def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faul
     return sorted(path for batch in batches for path in batch)
 
 
-def _is_free(place: ParticipantFiles) -> bool:
+def _is_free(files: ParticipantFiles) -> bool:
     """An interrupted simulation is taken up again."""
-    if place.withdrawal.exists() or place.participant in place.study.replaced:
+    if files.withdrawal.exists() or files.participant in files.study.replaced:
         return False
-    holder = place.holder()
-    return holder is None or (holder.tracker == "simulated" and place.journal.exists())
+    stored = files.stored_session()
+    return stored is None or (stored.tracker == SimulatedTracker.description.name and files.journal.exists())
 
 
-def _simulate_some(places: list[ParticipantFiles], seed: int, faults: Mapping[str, Faults]) -> list[Path]:
+def _simulate_some(batch: list[ParticipantFiles], seed: int, faults: Mapping[str, Faults]) -> list[Path]:
     paths = []
-    for place in places:
+    for files in batch:
+        viewer = viewer_seed(files.study, files.participant, seed)
         apparatus = Apparatus(
-            PAPER_RIG.screen,
-            pilot=True,
-            rate_hz=PAPER_RIG.tracker.rate_hz,
-            drawn=False,
-            display=lambda start_ms: VirtualDisplay(PAPER_RIG.screen, start_ms),
-            tracker=simulated_tracker(place, seed, PAPER_RIG.tracker.eye, faults.get(place.participant)),
+            PAPER_SCREEN,
+            SimulatedTracker(viewer, faults=faults.get(files.participant)),
+            lambda start_ms: VirtualDisplay(PAPER_SCREEN, start_ms),
             details={"geometry_assumed": True, "simulation_seed": seed},
         )
-        result = record(place, apparatus, resume=place.holder() is not None)
-        if result.ending != "complete" and place.participant not in faults:
-            raise InputError(f"The simulation stopped at {place.participant}: {result.reason}. Run it again to go on.")
-        paths.append(place.session)
+        result = record(files, apparatus, resume=files.stored_session() is not None)
+        if result.ending != "complete" and files.participant not in faults:
+            raise InputError(f"The simulation stopped at {files.participant}: {result.reason}. Run it again to go on.")
+        paths.append(files.session)
     return paths

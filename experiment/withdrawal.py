@@ -20,21 +20,22 @@ class Withdrawal:
 def withdraw(study: Path | str, participant: str) -> Withdrawal:
     """Erase the participant's session, journal, fetched tracker files and intake. It cannot be undone.
 
-    A small file marks the place as withdrawn, and keeps the names of the copies on the tracker's PC.
+    A small file marks the place as withdrawn, and keeps the names of the copies on the tracker's PC. `study` is
+    the study's folder, and `participant` an id in its plan. Returns the paths `erased`, and the names `on_tracker`.
     """
-    place = ParticipantFiles(open_study(study), participant)
-    with place.locked():
-        if not place.withdrawal.exists():
-            with new_file(place.withdrawal) as scratch:
-                scratch.write_text("".join(f"{name}\n" for name in _tracker_files(place)), encoding="utf-8")
-        erased = place.files()
-        place.erase()
-        return Withdrawal(erased, place.withdrawal.read_text(encoding="utf-8").splitlines())
+    files = ParticipantFiles(open_study(study), participant)
+    with files.locked():
+        if not files.withdrawal.exists():
+            with new_file(files.withdrawal) as scratch:
+                scratch.write_text("".join(f"{name}\n" for name in _tracker_files(files)), encoding="utf-8")
+        erased = files.existing()
+        files.erase()
+        return Withdrawal(erased, files.withdrawal.read_text(encoding="utf-8").splitlines())
 
 
-def _tracker_files(place: ParticipantFiles) -> list[str]:
+def _tracker_files(files: ParticipantFiles) -> list[str]:
     try:
-        session = place.holder()
+        session = files.stored_session()
     except InputError as error:  # A damaged file must not stand in the way of erasure.
         notice(f"Copies on the tracker's PC cannot be listed: {error}")
         return []

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sketchgaze.errors import InputError, notice
+from sketchgaze.errors import InputError
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.rig import Rig
 from sketchgaze.protocols.settings import from_tables, read_toml
 from sketchgaze.protocols.texts import screen_texts
 
@@ -19,7 +18,11 @@ RENAMED_KEYS: dict[tuple[str, str], str] = {}
 
 
 def load_protocol(source: str | Path) -> Protocol:
-    """`"primed"`, `"unprimed"`, or the path of a TOML file."""
+    """Read and check a protocol.
+
+    `source` is `"primed"`, `"unprimed"`, or the path of a TOML file. Returns the `Protocol`, with an attribute for each
+    table. Its `phases` are the screens of a trial, each with `name`, `show`, `text` and its length in `ms`.
+    """
     path = _built_in(str(source)) if source in BUILT_IN else Path(source)
     if not path.exists():
         raise InputError(f"There is no protocol {source}. Give primed, unprimed or the path of a TOML file.")
@@ -55,19 +58,8 @@ def check_placeholders(protocol: Protocol, path: Path) -> None:
         raise InputError(f"{path}: {error}") from None
 
 
-def load_rig(path: str | Path) -> Rig:
-    rig = read_toml(Path(path), Rig)
-    stretch = rig.screen_mm[0] / rig.screen_px[0] / (rig.screen_mm[1] / rig.screen_px[1])
-    if abs(stretch - 1) > 0.06:
-        notice(
-            f"By {path}, a pixel is {stretch:.2f} times as wide as high, which distorts the sketches. "
-            "Check `screen_mm`, and run the screen at its native resolution."
-        )
-    return rig
-
-
 def template(name: str) -> str:
-    """The commented TOML of `primed`, `unprimed` or an example `rig`, for a lab to copy and change."""
+    """Return commented TOML for a lab to copy and change. `name` is `"primed"`, `"unprimed"` or `"rig"`."""
     if name not in TEMPLATES:
         raise InputError(f"There is no template {name!r}. Choose {', '.join(TEMPLATES)}.")
     return _built_in(name).read_text(encoding="utf-8")

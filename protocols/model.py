@@ -118,11 +118,16 @@ class Calibration(Section):
 
 
 class DetectorSettings(Section):
-    """How fixations are found. A protocol fixes this before the data exist."""
+    """How fixations are found. A protocol fixes this before the data exist.
 
-    threshold_deg_s: float | None = Field(None, gt=0, le=1000)  # None adapts it to the recording's noise.
+    - `threshold_deg_s`: the speed in °/s above which the eye is moving. None adapts it to the recording's noise.
+    - `min_fixation_ms`: shorter fixations are dropped.
+    - `max_gap_ms`: a fixation goes on through lost tracking up to this long.
+    """
+
+    threshold_deg_s: float | None = Field(None, gt=0, le=1000)
     min_fixation_ms: float = Field(40, ge=0, le=2000)
-    max_gap_ms: float = Field(100, ge=0, le=1000)  # A fixation goes on through lost tracking up to this long.
+    max_gap_ms: float = Field(100, ge=0, le=1000)
 
 
 class ExclusionRules(Section):

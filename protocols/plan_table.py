@@ -12,6 +12,7 @@ from sketchgaze.errors import InputError
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.texts import block_count
 from sketchgaze.tables import read_table
+from sketchgaze.tables.cells import numbers_or_texts
 
 COLUMNS = ["participant", "trial", "block", "stimulus", "category"]
 MAX_ROWS = 2_000_000
@@ -49,9 +50,13 @@ def trials_for(number: int, group: Iterable[str], protocol: Protocol, seed: int)
 
 
 def read_plan(path: Path, protocol: Protocol, ids: Collection[str]) -> pd.DataFrame:
-    """The plan in order of participant and trial, if it can still be run as the protocol says."""
-    plan = read_table(path, COLUMNS, numbers=("trial", "block"), texts=("participant", "stimulus", "category"))
-    plan = plan[COLUMNS]
+    """The plan in order of participant and trial, if it can still be run. Further columns are variables."""
+    plan = read_table(
+        path, COLUMNS, numbers=("trial", "block"), texts=("participant", "stimulus", "category"), others=True
+    )
+    variables = {name: numbers_or_texts(plan[name]) for name in plan if name not in COLUMNS}
+    plan = plan[COLUMNS].assign(**variables)
+    plan = plan.fillna({name: "" for name, values in variables.items() if values.dtype == "str"})
     if plan.empty:
         raise InputError(f"{path} has no trials. Restore it, or plan a new study.")
 

@@ -16,17 +16,18 @@ from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.plan_table import MAX_ROWS, deal, participant_id, trials_for
 from sketchgaze.protocols.preflight import check_stimuli, check_texts
-from sketchgaze.protocols.study import Study, open_study
-from sketchgaze.protocols.study_file import (
+from sketchgaze.protocols.study import (
     FORMAT_VERSION,
     MAX_SEED,
     Hashes,
+    Study,
     StudyFile,
     hash_lines,
+    open_study,
     read_study_file,
     write_study_file,
 )
-from sketchgaze.protocols.texts import block_count, session_minutes, trial_minutes
+from sketchgaze.protocols.texts import block_count, session_minutes, trial_ms
 from sketchgaze.stimuli.builtin.write import practice_categories, write_practice
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 from sketchgaze.tables import write_table
@@ -36,7 +37,12 @@ from sketchgaze.wording import pluralize
 def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, seed: int = 0) -> Study:
     """Check the stimuli and texts, deal the stimuli to participants, and write the study folder `out`.
 
-    The same stimuli, protocol and seed give the same plan.csv. `out` must be new or empty.
+    - `stimuli`: a folder of `<category>/<name>.png`.
+    - `protocol`: `"primed"`, `"unprimed"`, the path of a TOML file, or what `load_protocol` returned.
+    - `out`: a new or empty folder.
+    - `seed`: the same stimuli, protocol and seed give the same plan.csv.
+
+    Returns the new `Study`.
     """
     out = Path(out)
     if not 0 <= seed <= MAX_SEED:
@@ -60,7 +66,7 @@ def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, 
             format_version=FORMAT_VERSION,
             id=secrets.token_hex(8),
             seed=int(seed),
-            protocol=protocol,
+            protocol=protocol.model_dump(exclude_none=True),
             replaced={},
             sha256=Hashes(stimuli=hash_lines(hashes), practice=hash_lines(practice_hashes)),
         )
@@ -70,20 +76,20 @@ def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, 
 
 
 def replace(study_folder: Path | str, participant: str) -> str:
-    """Enrol a new participant into this one's group, in an order of their own, and return the new id.
+    """Enrol a new participant in `study_folder` in place of `participant`, and return the new id.
 
-    The old participant's rows and data stay as they are.
+    They see the same stimuli with the same variables, in an order of their own. The old rows and data stay as they are.
     """
     folder = open_study(study_folder).folder
     try:
         with FileLock(folder / ".plan.lock", timeout=10):
             study = open_study(folder)
-            group = study.trials_of(participant)["stimulus"]
+            variables = study.trials_of(participant).drop(columns=["participant", "trial", "block", "category"])
             if participant in study.replaced:
                 successor = study.replaced[participant]
                 raise InputError(f"{participant} of {folder} was already replaced by {successor}. Replace {successor}.")
             number = int(study.participants[-1][1:]) + 1
-            rows = trials_for(number, group, study.protocol, study.seed)
+            rows = trials_for(number, variables["stimulus"], study.protocol, study.seed).merge(variables, on="stimulus")
             replaced = study.replaced | {participant: participant_id(number)}
             content = read_study_file(folder / "study.toml").model_copy(update={"replaced": replaced})
             write_study_file(content, folder / "study.toml")
@@ -100,7 +106,7 @@ def replace(study_folder: Path | str, participant: str) -> str:
 
 def describe(study: Study) -> str:
     """The design in a few lines: groups, viewers per sketch and minutes per participant."""
-    protocol, timing = study.protocol, study.protocol.timing
+    protocol = study.protocol
     rows = study.plan[~study.plan["participant"].isin(study.replaced)]
     total = len(study.hashes)
     groups = min(protocol.design.groups, total)
@@ -114,7 +120,9 @@ def describe(study: Study) -> str:
     viewers |= {0: total - sum(viewers.values())} if sum(viewers.values()) < total else {}
     seen = ", ".join(f"{count} for {pluralize(sketches, 'sketch', 'sketches')}" for count, sketches in viewers.items())
     trials = int(rows["trial"].max())
-    screens = {"cue": timing.cue_ms, "cross": timing.cross_ms, "sketch": timing.stimulus_ms, "gray": timing.gray_ms}
+    phases = (
+        f"{'sketch' if one.show == 'stimulus' else one.name} {one.ms / 1000:g} s" for one in protocol.shown_phases
+    )
     categories = {id_.partition("/")[0] for id_ in study.hashes}
     lines = [
         f"Study {study.folder}: {protocol.regime}, seed {study.seed}",
@@ -123,8 +131,8 @@ def describe(study: Study) -> str:
         f"Participants: {rows['participant'].nunique():,}"
         + "".join(f", {old} replaced by {new}" for old, new in study.replaced.items()),
         f"Viewers per sketch: {seen}",
-        f"Trial: {', '.join(f'{name} {ms / 1000:g} s' for name, ms in screens.items() if ms)}",
-        f"Minutes per participant: {trial_minutes(protocol, trials):.1f} of trials; about "
+        f"Trial: {', '.join(phases)}",
+        f"Minutes per participant: {trials * trial_ms(protocol) / 60_000:.1f} of trials; about "
         f"{session_minutes(protocol, trials)} with calibration and "
         + pluralize(block_count(protocol, trials) - 1, "break", "breaks"),
     ]

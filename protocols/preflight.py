@@ -9,7 +9,7 @@ from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.settings import keys_of, where
-from sketchgaze.protocols.texts import cue_text, cues_of, screen_texts
+from sketchgaze.protocols.texts import cues_of, phase_text, screen_texts
 from sketchgaze.stimuli.catalogue import UNCATEGORISED, Stimulus
 from sketchgaze.stimuli.contours import Contours, read_contours
 from sketchgaze.stimuli.images import load_image
@@ -28,18 +28,22 @@ def check_texts(protocol: Protocol, source: str, categories: set[str], practice_
         raise InputError(f"{source}: {error}") from None
     shown = sorted(categories | practice_categories)
     _check_cue_keys(protocol, source, shown)
-    if protocol.timing.cue_ms:
-        if UNCATEGORISED in categories and cue_text(protocol, UNCATEGORISED) == UNCATEGORISED:
-            raise InputError(
-                f"{source} cues each image with its category, and these images have none. Put them in a folder for "
-                "each category, or use a protocol without that cue, such as `unprimed`."
-            )
-        texts |= {f"the cue for {category!r}": cue_text(protocol, category) for category in shown}
-    for place, text in ({"`appearance.font`": ""} | texts).items():
+    texts |= {
+        f"the {phase.name} for {category!r}": phase_text(protocol, phase, {"category": category})
+        for phase in protocol.shown_phases
+        if phase.text
+        for category in shown
+    }
+    if UNCATEGORISED in texts.values():
+        raise InputError(
+            f"{source} cues each image with its category, and these images have none. Put them in a folder for "
+            "each category, or use a protocol without that cue, such as `unprimed`."
+        )
+    for setting, text in ({"`appearance.font`": ""} | texts).items():
         try:
             check_text(text, protocol.appearance.font)
         except InputError as error:
-            raise InputError(f"{source}, {place}: {error}") from None
+            raise InputError(f"{source}, {setting}: {error}") from None
 
 
 def _check_cue_keys(protocol: Protocol, source: str, categories: list[str]) -> None:
@@ -53,7 +57,7 @@ def _check_cue_keys(protocol: Protocol, source: str, categories: list[str]) -> N
                 f"{source}: {key!r} under [texts.cues] is not a category of this study. "
                 f"Did you mean {without[close[0]]!r}? If not, remove it."
             )
-    if cues and without and protocol.timing.cue_ms:
+    if cues and without and any("{cue}" in phase.text for phase in protocol.shown_phases):
         names = ", ".join(list(without.values())[:_MAX_LISTED]) + ("…" if len(without) > _MAX_LISTED else ".")
         notice(f"These categories are not under [texts.cues], so their cue is their name: {names}")
 

@@ -1,24 +1,30 @@
 """A lab's screen and tracker, as a rig file states them."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
-from sketchgaze.protocols.settings import Section
+from sketchgaze.errors import notice
+from sketchgaze.protocols.settings import Section, read_toml
+from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import PAPER_SCREEN, Screen
 
 Pixels = Annotated[int, Field(ge=64, le=32_768)]
 Millimetres = Annotated[float, Field(ge=20, le=20_000)]
-Port = Annotated[int, Field(ge=1, le=65_535)]
+_OWN_SETTINGS: dict[str, Any] = {
+    key: (type(field["default"]), Field(**field))
+    for tracker in TRACKERS.values()
+    for key, field in tracker.settings.items()
+}
 
 
-class TrackerLink(Section):
+class TrackerLink(create_model("OwnSettings", __base__=Section, **_OWN_SETTINGS)):  # type: ignore[misc]
+    """The settings that all trackers share, and those that each one's description adds."""
+
     address: str = ""  # No default: a guess could reach another lab's tracker.
     rate_hz: float = Field(500, ge=30, le=4000)
     eye: Literal["left", "right"] = "right"
-    port: Port = 4444  # The last three are for iView X.
-    listen_port: Port = 5555
-    save_folder: str = ""
 
 
 class Rig(Section):
@@ -49,3 +55,15 @@ PAPER_RIG = Rig(
     screen_mm=(PAPER_SCREEN.width_mm, PAPER_SCREEN.height_mm),
     distance_mm=PAPER_SCREEN.distance_mm,
 )
+
+
+def load_rig(path: str | Path) -> Rig:
+    """Read and check the rig file at `path`. Returns its `Rig`, whose sizes are in px and mm as their names say."""
+    rig = read_toml(Path(path), Rig)
+    stretch = rig.screen_mm[0] / rig.screen_px[0] / (rig.screen_mm[1] / rig.screen_px[1])
+    if abs(stretch - 1) > 0.06:
+        notice(
+            f"By {path}, a pixel is {stretch:.2f} times as wide as high, which distorts the sketches. "
+            "Check `screen_mm`, and run the screen at its native resolution."
+        )
+    return rig

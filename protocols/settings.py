@@ -83,15 +83,15 @@ def _explain(error: ValidationError, model: type[BaseModel]) -> list[str]:
     meant: set[tuple[str, ...]] = set()
     # Unknown keys go first: one that is misspelt is also missing, and is reported once.
     for detail in sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")[: 2 * _MAX_LISTED]:
-        place = tuple(part for part in detail["loc"] if isinstance(part, str))
+        given = tuple(part for part in detail["loc"] if isinstance(part, str))
         # A table of free keys, such as the cues, takes in any setting that is typed below it.
-        strayed = bool(place) and place not in keys and any(key[-1] == place[-1] for key in keys)
+        strayed = bool(given) and given not in keys and any(key[-1] == given[-1] for key in keys)
         if detail["type"] == "extra_forbidden" or strayed:
-            right = _closest(place, keys)
+            right = _closest(given, keys)
             meant.add(right)
-            problems.append(_unknown(place, right, keys))
-        elif detail["type"] != "missing" or place not in meant:
-            problems.append(_wrong(place, detail))
+            problems.append(_unknown(given, right, keys))
+        elif detail["type"] != "missing" or given not in meant:
+            problems.append(_wrong(given, detail))
     return list(dict.fromkeys(problems))[:_MAX_LISTED]
 
 
@@ -103,11 +103,11 @@ def keys_of(model: type[BaseModel], table: tuple[str, ...] = ()) -> Iterator[tup
             yield from keys_of(field.annotation, (*table, name))  # type: ignore[arg-type]
 
 
-def _closest(place: tuple[str, ...], keys: list[tuple[str, ...]]) -> tuple[str, ...]:
-    typed = place[-1][:100].lower()
+def _closest(given: tuple[str, ...], keys: list[tuple[str, ...]]) -> tuple[str, ...]:
+    typed = given[-1][:100].lower()
 
     def likeness(key: tuple[str, ...]) -> float:
-        return difflib.SequenceMatcher(None, typed, key[-1]).ratio() + 0.15 * (key[:-1] == place[:-1])
+        return difflib.SequenceMatcher(None, typed, key[-1]).ratio() + 0.15 * (key[:-1] == given[:-1])
 
     best = max(keys, key=likeness)
     return best if likeness(best) >= 0.7 else ()
@@ -117,24 +117,24 @@ def where(key: tuple[str, ...]) -> str:
     return f"under [{'.'.join(key[:-1])}]" if key[:-1] else "at the top level"
 
 
-def _unknown(place: tuple[str, ...], right: tuple[str, ...], keys: list[tuple[str, ...]]) -> str:
-    problem = f"`{place[-1][:100]}` {where(place)} is not a known key."
+def _unknown(given: tuple[str, ...], right: tuple[str, ...], keys: list[tuple[str, ...]]) -> str:
+    problem = f"`{given[-1][:100]}` {where(given)} is not a known key."
     if not right:
-        return f"{problem} The keys there are {', '.join(key[-1] for key in keys if key[:-1] == place[:-1])}."
-    if right[-1] == place[-1]:
+        return f"{problem} The keys there are {', '.join(key[-1] for key in keys if key[:-1] == given[:-1])}."
+    if right[-1] == given[-1]:
         return f"{problem} It belongs {where(right)}."
-    return f"{problem} Did you mean `{right[-1]}`{'' if right[:-1] == place[:-1] else ' ' + where(right)}?"
+    return f"{problem} Did you mean `{right[-1]}`{'' if right[:-1] == given[:-1] else ' ' + where(right)}?"
 
 
-def _wrong(place: tuple[str, ...], detail: Mapping[str, Any]) -> str:
-    name = f"`{'.'.join(place)}`"
+def _wrong(given: tuple[str, ...], detail: Mapping[str, Any]) -> str:
+    name = f"`{'.'.join(given)}`"
     if detail["type"] == "missing":
         if isinstance(detail["loc"][-1], int):
             return f"{name} is {detail['input']}, which is too few numbers. Add the rest."
-        return f"`{place[-1]}` is missing. Add it {where(place)}."
+        return f"`{given[-1]}` is missing. Add it {where(given)}."
     rule = _rule(detail)
     if isinstance(detail["input"], dict):
-        return f"{name}: {rule}." if place else f"{rule}."
+        return f"{name}: {rule}." if given else f"{rule}."
     if isinstance(detail["input"], str) and detail["type"] in ("int_type", "float_type", "bool_type"):
         rule += ", without quotes"
     verb = "has" if detail["loc"] and isinstance(detail["loc"][-1], int) else "is"

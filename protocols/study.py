@@ -1,29 +1,90 @@
-"""A study folder: its protocol, its plan, and where its files are."""
+"""A study folder: study.toml with the frozen protocol and the stimuli's hashes, the plan, and where its files are."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
+import tomli_w
+from pydantic import Field, field_validator
 
 from sketchgaze.errors import InputError
-from sketchgaze.files import sha256
+from sketchgaze.files import new_file, sha256
+from sketchgaze.protocols.load import check_placeholders, restore_protocol
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.plan_table import read_plan
-from sketchgaze.protocols.study_file import parse_hashes, read_study_file
+from sketchgaze.protocols.settings import Section, read_toml
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
+
+FORMAT_VERSION = 1
+MAX_SEED = 2**63 - 1
+_HEADER = "# Written by `sketchgaze plan`. Every session of the study relies on it: to change it, plan a new study.\n\n"
+_HASH_LINE = re.compile("([0-9a-f]{64})  (.+/.+)")
+
+
+class Hashes(Section):
+    """Lines of `<SHA-256>  <id>`. As one string, 40,000 of them are parsed many times faster than as keys."""
+
+    stimuli: str
+    practice: str
+
+
+class StudyFile(Section):
+    format_version: int
+    id: str = Field(pattern="^[0-9a-f]{16}$")
+    seed: int = Field(ge=0, le=MAX_SEED)
+    protocol: dict[str, Any]  # As the release that planned the study stored it.
+    replaced: dict[str, str]
+    sha256: Hashes
+
+    @field_validator("format_version")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"This release reads format {FORMAT_VERSION}. Install a newer sketchgaze")
+        return version
+
+
+def read_study_file(path: Path) -> StudyFile:
+    return read_toml(path, StudyFile, max_bytes=100_000_000)
+
+
+def write_study_file(content: StudyFile, path: Path) -> None:
+    text = tomli_w.dumps(content.model_dump(exclude={"sha256"}), multiline_strings=True)
+    hashes = "".join(f"{key} = '''\n{lines}'''\n" for key, lines in content.sha256.model_dump().items())
+    with new_file(path, overwrite=True) as scratch:
+        scratch.write_text(f"{_HEADER}{text}\n[sha256]\n{hashes}", encoding="utf-8", newline="\n")
+
+
+def hash_lines(hashes: Mapping[str, str]) -> str:
+    # Three apostrophes in a name would end the string.
+    return "".join(f"{digest}  {id_}\n" for id_, digest in hashes.items()).replace("%", "%25").replace("'", "%27")
+
+
+def parse_hashes(lines: str, path: Path) -> dict[str, str]:
+    hashes = {}
+    for line in filter(None, map(str.strip, unquote(lines).split("\n"))):
+        if not (found := _HASH_LINE.fullmatch(line)):
+            raise InputError(f"{path}: {line[:100]!r} under [sha256] is not a hash and an id. Restore the file.")
+        hashes[found[2]] = found[1]
+    return hashes
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """A study folder, as `plan` and `open_study` return it."""
+
     folder: Path
     id: str
     """Random, so that two studies differ even if they were planned alike."""
     seed: int
     protocol: Protocol = field(repr=False)
     plan: pd.DataFrame = field(repr=False)
-    """participant, trial, block, stimulus, category."""
+    """participant, trial, block, stimulus, category, and any further variables."""
     participants: list[str]
     replaced: dict[str, str]
     """Each participant who was replaced, and by whom."""
@@ -78,15 +139,17 @@ class Study:
 
 
 def open_study(folder: Path | str) -> Study:
-    """Read study.toml and plan.csv, and check that they agree. No stimulus is touched."""
+    """Return the `Study` in `folder`, after checking that study.toml and plan.csv agree. No stimulus is touched."""
     folder = Path(folder)
     path = folder / "study.toml"
     if not path.is_file():
         raise InputError(f"{folder} is not a study: it has no study.toml. Name a folder made by `sketchgaze plan`.")
     content = read_study_file(path)
-    design = content.protocol.design
+    protocol = restore_protocol(content.protocol, f"{path}, [protocol]")
+    check_placeholders(protocol, path)
+    design = protocol.design
     hashes, practice_hashes = parse_hashes(content.sha256.stimuli, path), parse_hashes(content.sha256.practice, path)
-    plan = read_plan(folder / "plan.csv", content.protocol, hashes)
+    plan = read_plan(folder / "plan.csv", protocol, hashes)
     participants = list(plan["participant"].unique())
     # `replace` writes study.toml first. If it was cut short there, it has not happened.
     replaced = {old: new for old, new in content.replaced.items() if new in participants}
@@ -101,9 +164,7 @@ def open_study(folder: Path | str) -> Study:
             f"{path} asks for {design.practice_trials} practice trials, but the study was planned with "
             f"{len(practice_hashes)}. Undo the edit, or plan a new study."
         )
-    return Study(
-        folder, content.id, content.seed, content.protocol, plan, participants, replaced, hashes, practice_hashes
-    )
+    return Study(folder, content.id, content.seed, protocol, plan, participants, replaced, hashes, practice_hashes)
 
 
 def _verify(ids: Iterable[str], hashes: dict[str, str], found: dict[str, Stimulus], folder: Path) -> None:

@@ -5,10 +5,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.model import Phase, Protocol
 
 T = TypeVar("T")
 CALIBRATION_MINUTES = 1.5  # Allowances for the estimate of a session's length, not limits.
@@ -23,40 +23,44 @@ def block_count(protocol: Protocol, trials: int) -> int:
     return max(1, min(protocol.design.breaks + 1, trials))
 
 
-def trial_minutes(protocol: Protocol, trials: int) -> float:
-    timing = protocol.timing
-    return trials * (timing.cue_ms + timing.cross_ms + timing.stimulus_ms + timing.gray_ms) / 60_000
+def trial_ms(protocol: Protocol) -> float:
+    return sum(phase.ms for phase in protocol.phases)
 
 
 def session_minutes(protocol: Protocol, trials: int) -> int:
     """An estimate with practice, calibrations and breaks, rounded up."""
     blocks = block_count(protocol, trials)
-    viewing = trial_minutes(protocol, trials + protocol.design.practice_trials)
+    viewing = (trials + protocol.design.practice_trials) * trial_ms(protocol) / 60_000
     return math.ceil(viewing + blocks * CALIBRATION_MINUTES + (blocks - 1) * BREAK_MINUTES)
 
 
 def screen_texts(protocol: Protocol, trials: int) -> dict[str, str]:
     """The text of each screen, by its key under [texts], for a participant who has this many trials."""
-    timing = protocol.timing
-    values = {
-        "cue_s": timing.cue_ms / 1000,
-        "cross_s": timing.cross_ms / 1000,
-        "stimulus_s": timing.stimulus_ms / 1000,
-        "gray_s": timing.gray_ms / 1000,
+    values: dict[str, float] = {f"{phase.name}_s": phase.ms / 1000 for phase in protocol.phases}
+    values |= {
         "trials": trials,
         "practice_trials": protocol.design.practice_trials,
         "breaks": block_count(protocol, trials) - 1,
         "minutes": session_minutes(protocol, trials),
     }
-    features = {"cue": "cue_s", "cross": "cross_s", "gray": "gray_s", "practice": "practice_trials", "breaks": "breaks"}
+    features = {phase.name: f"{phase.name}_s" for phase in protocol.phases}
+    features |= {"practice": "practice_trials", "breaks": "breaks"}
     conditions = {f"if {name}": values[key] > 0 for name, key in features.items()}
     conditions |= {f"if no {name}": values[key] == 0 for name, key in features.items()}
     texts = protocol.texts.model_dump(exclude={"cues"})
     return {key: _fill(text, values, conditions, key) for key, text in texts.items()}
 
 
-def cue_text(protocol: Protocol, category: str) -> str:
-    return cues_of(protocol).get(category, category)
+def phase_text(protocol: Protocol, phase: Phase, variables: Mapping[str, Any]) -> str:
+    """The phase's text in a trial. Unless the trial has its own `cue`, that is the one of its category."""
+    values = {"cue": cues_of(protocol).get(variables["category"], variables["category"]), **variables}
+    return re.sub(r"\{(\w+)\}", lambda found: variable_text(values[found[1]]), phase.text)
+
+
+def variable_text(value: str | float) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.15g}"
+    return str(value)
 
 
 def cues_of(protocol: Protocol) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The one description of each tracker. `--help` reads it, so it imports nothing heavy.
 
-To add a tracker, write its adapter in experiment/trackers/ and describe it in `TRACKERS`.
+To add a tracker, write its adapter in experiment/trackers/ and describe it in `_DESCRIPTIONS`.
 """
 
 from collections.abc import Mapping

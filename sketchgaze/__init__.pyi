@@ -27,16 +27,17 @@ from .analysis.status import status as status
 from .errors import InputError as InputError
 from .experiment.demo import demo as demo
 from .experiment.doctor import doctor as doctor
-from .experiment.intake import Intake as Intake
+from .experiment.participant_files import Intake as Intake
+from .experiment.recording import RunResult as RunResult
 from .experiment.replay import replay as replay
-from .experiment.result import RunResult as RunResult
 from .experiment.run import run as run
 from .experiment.simulate import simulate as simulate
 from .experiment.trackers.simulated import Faults as Faults
 from .experiment.withdrawal import withdraw as withdraw
-from .protocols.load import load_protocol as load_protocol, load_rig as load_rig, template as template
+from .protocols.load import load_protocol as load_protocol, template as template
 from .protocols.model import DetectorSettings as DetectorSettings
 from .protocols.planning import plan as plan, replace as replace
+from .protocols.rig import load_rig as load_rig
 from .protocols.study import Study as Study, open_study as open_study
 from .stimuli.builtin.write import write_builtin as write_builtin
 from .stimuli.catalogue import read_catalogue as read_catalogue

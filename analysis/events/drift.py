@@ -1,6 +1,6 @@
 """How far measured gaze has drifted since the last calibration, at each trial.
 
-Offsets are complex degrees, x + iy. Evidence is taken in order of directness: gaze on a central cue or cross, drift
+Offsets are complex degrees, x + iy. Evidence is taken in order of directness: gaze on a central text or cross, drift
 checks, and a trend of free gaze. Where there is none, drift is NaN.
 """
 
@@ -10,10 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sketchgaze.analysis.events.spans import ratio, sums
 from sketchgaze.analysis.session.model import Session
+from sketchgaze.analysis.session.phases import phases_of
+from sketchgaze.protocols.model import CENTRAL
 from sketchgaze.stimuli.geometry import Floats
 
 _BEFORE_ONSET_MS = 300.0
-_ARRIVAL_MS = 300.0  # For gaze to reach a cue or cross.
+_ARRIVAL_MS = 300.0  # For gaze to reach the centre.
 _MAX_SCATTER_DEG = 0.8  # Someone whose gaze scatters more than this is not really looking at the cue.
 _MIN_TREND_TRIALS = 5
 _TREND_P = 1e-5  # A study has hundreds of blocks, and hardly any may be flagged by chance.
@@ -30,18 +32,26 @@ def drift_deg(session: Session, validated: np.ndarray) -> Floats:
         return checked
     onset_ms, calibration = trials["onset_ms"].to_numpy(), trials["calibration"].to_numpy()
     before, during = _gaze_offsets(session)
-    cued = onset_ms - np.fmin(trials["cue_onset_ms"], trials["cross_onset_ms"]).to_numpy() >= _ARRIVAL_MS
 
     def stretches(rows: np.ndarray) -> list[np.ndarray]:
         return [np.flatnonzero(rows & (calibration == attempt)) for attempt in np.unique(calibration[rows])]
 
-    drift = _from_cues(before, stretches(usable & cued & np.isfinite(before)))
+    drift = _from_cues(before, stretches(usable & _held_at_centre(session) & np.isfinite(before)))
     drift = np.where(np.isnan(drift), checked, drift)
     for rows in stretches(usable & np.isfinite(onset_ms)):
         elapsed_ms = onset_ms[rows] - onset_ms[rows].min()
         trends = np.fmin(_from_trend(elapsed_ms, before[rows]), _from_trend(elapsed_ms, during[rows]))
         drift[rows] = np.where(np.isnan(drift[rows]), trends, drift[rows])
     return drift
+
+
+def _held_at_centre(session: Session) -> np.ndarray:
+    """For each trial, whether a central text or cross led up to the stimulus for long enough to draw gaze there."""
+    phases = phases_of(session)
+    central = phases[phases["show"].isin(CENTRAL)]
+    onset_ms = session.trials["onset_ms"].to_numpy()[central["trial_row"]]
+    held_ms = np.minimum(central["offset_ms"], onset_ms) - np.maximum(central["onset_ms"], onset_ms - _ARRIVAL_MS)
+    return np.isclose(np.bincount(central["trial_row"], held_ms.clip(0), len(session.trials)), _ARRIVAL_MS)
 
 
 def _gaze_offsets(session: Session) -> tuple[np.ndarray, np.ndarray]:

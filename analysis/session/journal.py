@@ -7,7 +7,7 @@ unfinished fails its checksum, and costs no other record.
 import json
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,12 @@ import pandas as pd
 
 from sketchgaze.analysis.session.clock import fit_stretches
 from sketchgaze.analysis.session.model import Session, table
+from sketchgaze.analysis.session.phases import columns_from_phases, phases_from_columns
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats, Screen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+STORED_EVENTS = {"session", "link", "message", "recording", "trial", "phase", "calibration"}
 _MARK = b"\xf7SGJ"
 _HEAD = struct.Struct("<4scII")  # Mark, type, length, CRC-32.
 _SAMPLES, _EVENT = b"S", b"E"
@@ -32,12 +34,9 @@ def samples_record(samples: Floats) -> bytes:
     return _record(_SAMPLES, samples.astype("<f8", copy=False).tobytes())
 
 
-def event_record(event: dict[str, Any]) -> bytes:
-    """`event["is"]` is session, link, message, recording, trial or calibration.
-
-    The last three carry a `row` number, and add to what earlier events said of that row.
-    """
-    return _record(_EVENT, json.dumps(event).encode())
+def event_record(event: str, fields: Mapping[str, Any]) -> bytes:
+    """One of `STORED_EVENTS`, as experiment/stream.py describes them."""
+    return _record(_EVENT, json.dumps({"is": event, **fields}).encode())
 
 
 def _record(kind: bytes, payload: bytes) -> bytes:
@@ -91,15 +90,16 @@ def read_journal(path: Path) -> Session | None:
             messages.append(event)
             links[-1].last_event_ms = event["time_ms"]
         else:
-            row = rows[what].setdefault(event.pop("row"), {})
+            row = rows["trial" if what == "phase" else what].setdefault(event.pop("row"), {})
             if not row and what != "calibration":
                 links[-1].rows.append(row)
-            row |= event
+            row |= {"phases": row.get("phases", {}) | {event["phase"]: event}} if what == "phase" else event
     if not header:
         if len(data) > _OPENING_BYTES or any(link.chunks for link in links):
             raise InputError(f"The start of {path} is damaged. Restore it from a backup.")
         return None
     samples, clocks = _on_session_clock(links)
+    trials, phases = _trials_and_phases(list(rows["trial"].values()))
     header["screen"] = Screen(*header["screen"])
     header["details"]["journal_bytes"] = len(data)
     return Session(
@@ -107,7 +107,8 @@ def read_journal(path: Path) -> Session | None:
         samples=samples,
         clocks=table("clocks", clocks),
         messages=table("messages", messages),
-        trials=table("trials", [row | {"exposed": _exposed(row)} for row in rows["trial"].values()]),
+        trials=trials,
+        phases=phases,
         recordings=table("recordings", rows["recording"].values()),
         calibrations=table("calibrations", _by_target(list(rows["calibration"].values()))),
     )
@@ -127,9 +128,18 @@ def _on_session_clock(links: list[_Link]) -> tuple[pd.DataFrame, list[dict[str, 
     return table("samples", dict(zip(columns, np.hstack(parts), strict=True))), clocks
 
 
-def _exposed(trial: dict[str, Any]) -> bool:
-    """Either of two records shows it."""
-    return trial.get("exposed", False) or "onset_ms" in trial
+def _trials_and_phases(rows: list[dict[str, Any]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A trial of format 1 has only the columns that later ones get from their phases. A journal may hold both."""
+    phases = []
+    for number, row in enumerate(rows):
+        own = list(row.pop("phases", {}).values())
+        phases += [{"trial": row.get("trial"), "offset_ms": row["end_ms"], "trial_row": number} | one for one in own]
+        row |= columns_from_phases(own) | row.pop("variables", {})
+        row["exposed"] = row.get("exposed", False) or "onset_ms" in row  # Either of two records shows it.
+    trials, recorded = table("trials", rows), table("phases", phases)
+    trials = trials.fillna(dict.fromkeys(trials.select_dtypes("str"), ""))  # Practice trials lack the plan's variables.
+    older = phases_from_columns(trials.drop(recorded["trial_row"]), recorded=True)
+    return trials, pd.concat([older, recorded], ignore_index=True)
 
 
 def _by_target(attempts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -9,7 +9,7 @@ import pandas as pd
 from sketchgaze.analysis.session.model import Session, table
 from sketchgaze.protocols.model import PAPER_PHASES
 
-_FLIP_COLUMNS = ["cue_onset_ms", "cross_onset_ms", "onset_ms", "offset_ms", "end_ms"]  # Around `PAPER_PHASES`.
+FLIP_COLUMNS = ["cue_onset_ms", "cross_onset_ms", "onset_ms", "offset_ms"]  # Where `PAPER_PHASES` begin.
 
 
 def phases_of(session: Session) -> pd.DataFrame:
@@ -21,7 +21,7 @@ def phases_of(session: Session) -> pd.DataFrame:
 
 def phases_from_columns(trials: pd.DataFrame, *, recorded: bool) -> pd.DataFrame:
     """A phase lasts until the next that was shown. `recorded` says that our runner showed the trials."""
-    flips_ms = trials[_FLIP_COLUMNS].to_numpy()
+    flips_ms = trials[[*FLIP_COLUMNS, "end_ms"]].to_numpy()
     onsets_ms, ends_ms = flips_ms[:, :-1], pd.DataFrame(flips_ms[:, 1:]).bfill(axis=1).to_numpy()
     shown = np.isfinite(onsets_ms)
     # An imported trial's offset says only that the stimulus ended, not that a gray screen followed.
@@ -42,11 +42,12 @@ def phases_from_columns(trials: pd.DataFrame, *, recorded: bool) -> pd.DataFrame
 
 
 def columns_from_phases(phases: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """One trial's `onset_ms` and `offset_ms`, which are the stimulus's, and `<name>_onset_ms` of each phase before."""
-    columns = {}
+    """One trial's flips: `onset_ms` and `offset_ms` of its stimulus, and the onsets of phases that have a column."""
+    columns = {f"{phase['phase']}_onset_ms": phase["onset_ms"] for phase in phases}
     for phase in phases:
         if phase["show"] == "stimulus":
-            columns["onset_ms"] = phase["onset_ms"]
-            return columns | ({"offset_ms": phase["offset_ms"]} if phase.get("ended_by") else {})
-        columns[f"{phase['phase']}_onset_ms"] = phase["onset_ms"]
-    return columns
+            columns |= {
+                "onset_ms": phase["onset_ms"],
+                "offset_ms": phase["offset_ms"] if phase.get("ended_by") else np.nan,
+            }
+    return {name: time_ms for name, time_ms in columns.items() if name in FLIP_COLUMNS}

@@ -15,7 +15,7 @@ _OVERSAMPLE = 4
 
 def background(scene: Scene, look: Appearance) -> Colour:
     """All but the gray screen share the sketches' background: a change of brightness would move the pupil."""
-    return look.gray if scene.kind == "gray" else look.background
+    return look.gray if scene.show == "gray" else look.background
 
 
 def artwork(scene: Scene, screen: Screen, look: Appearance) -> tuple[Image.Image, Rect] | None:
@@ -27,9 +27,9 @@ def artwork(scene: Scene, screen: Screen, look: Appearance) -> tuple[Image.Image
     if scene.picture:
         image = scene.picture
     elif scene.target_px:
-        image = _mark(scene.kind, round(TARGET_DEG * screen.px_per_degree), look)
+        image = _mark(round(TARGET_DEG * screen.px_per_degree), look, cross=scene.show == "cross")
     elif scene.text:
-        height_px = (look.cue_height_deg if scene.kind == "cue" else look.text_height_deg) * screen.px_per_degree
+        height_px = (look.cue_height_deg if scene.show == "text" else look.text_height_deg) * screen.px_per_degree
         area_px = (round(screen.width_px * _TEXT_AREA), round(screen.height_px * _TEXT_AREA))
         image = render_text(scene.text, round(height_px), area_px, look.text, look.background, look.font)
     else:
@@ -45,12 +45,12 @@ def gaze_cursor(screen: Screen) -> Image.Image:
     return image.reduce(_OVERSAMPLE)
 
 
-def _mark(kind: str, side_px: int, look: Appearance) -> Image.Image:
+def _mark(side_px: int, look: Appearance, *, cross: bool) -> Image.Image:
     """A fixation cross, or a target: a disc with a small centre to look at."""
     side = max(side_px, 4) * _OVERSAMPLE
     image = Image.new("RGB", (side, side), look.background)
     pen, middle = ImageDraw.Draw(image), (side - 1) / 2
-    if kind == "cross":
+    if cross:
         pen.line((0, middle, side, middle), look.text, side // 10)
         pen.line((middle, 0, middle, side), look.text, side // 10)
     else:

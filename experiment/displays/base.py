@@ -8,6 +8,8 @@ from sketchgaze.analysis.session.model import Detail
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.stimuli.geometry import Screen
 
+DISPLAYS = ("window", "virtual")
+
 
 class Display(ABC):
     """Shows scenes and keeps the session clock. A scene is prepared early, drawn unseen, and then flipped."""

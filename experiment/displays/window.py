@@ -37,7 +37,7 @@ def pixel_scale(screen: Screen, window_px: tuple[int, int], buffer_px: tuple[int
     raise InputError(
         f"The {buffer_px[0]}×{buffer_px[1]} px monitor {problem} the rig's {rig_px[0]}×{rig_px[1]} px screen. Set the "
         "monitor to that size, with no display scaling, or give its true `screen_px` and `screen_number` in a rig file "
-        "(--rig)."
+        "(`rig=`)."
     )
 
 
@@ -152,7 +152,7 @@ class WindowDisplay(Display):
             self._upload(scene)
         self.window.color = background(scene, self._look)
         self.window.clearBuffer()
-        for texture in (self._uploaded[scene], self._patches.get(scene.kind == "stimulus")):
+        for texture in (self._uploaded[scene], self._patches.get(scene.show == "stimulus")):
             if texture:
                 texture.draw()
         if np.isfinite(gaze_px).all():
@@ -203,7 +203,7 @@ def has_screen() -> bool:
 
 def _open_window(screen: Screen, look: Appearance, screen_number: int) -> Any:
     if not has_screen():
-        raise InputError("There is no screen (DISPLAY is not set). Use --display virtual, or run under xvfb-run.")
+        raise InputError('There is no screen (DISPLAY is not set). Use `display="virtual"`, or run under xvfb-run.')
     from psychopy import logging
 
     logging.console.setLevel(logging.ERROR)  # It warns of a monitor profile, which the rig file replaces.

@@ -6,15 +6,21 @@ may then `open` the same tracker again. No call waits without a deadline.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
+from sketchgaze.protocols.rig import PAPER_RIG, Rig, TrackerLink
+from sketchgaze.protocols.trackers import TRACKERS, TrackerDescription
 from sketchgaze.stimuli.geometry import Floats, Screen
+from sketchgaze.wording import listed
 
 SEEN_MS, TRACKER_MS, X_PX, Y_PX, PUPIL = range(5)
 NO_SAMPLES: Floats = np.empty((0, 5))
@@ -32,12 +38,15 @@ class Setup:
     screen: Screen
     now_ms: Callable[[], float]
     """The session clock. Any thread may read it."""
+    pointer_px: Callable[[], tuple[float, float]]
     log: Callable[[str, str], None]
     """Stores a message (kind, text) in the session. Kind `warning` also reaches the operator."""
     folder: Path
     """Where files fetched from the tracker go. It may not exist yet."""
     unfetched: Sequence[str] = ()
     """Files of this session that were created and never fetched, as after a kill."""
+    earlier: Session | None = None
+    """The session so far, if it is resumed."""
 
 
 class Stage(Protocol):
@@ -67,24 +76,58 @@ class Outcome:
 @dataclass(frozen=True)
 class TrialLabel:
     trial: int
-    stimulus: str
-    category: str
+    variables: Mapping[str, Any]
+    """The rest of its row in the plan: `block`, `stimulus`, `category` and any others."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run was given, from which a tracker is made."""
+
+    rig: Rig | None = None
+    eye: str | None = None
+    """Overrides the rig's."""
+    seed: Sequence[int] = (0,)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The parameters that the tracker's description `takes`, where they were given."""
+
+    @property
+    def link(self) -> TrackerLink:
+        return (self.rig or PAPER_RIG).tracker.model_copy(update={"eye": self.eye} if self.eye else {})
+
+
+def make_tracker(name: str, request: Request) -> "Tracker":
+    """The adapter of the tracker `name`. Nothing is contacted until it is opened."""
+    description = TRACKERS[name]
+    for option in request.options:
+        if option not in description.takes:
+            owners = listed((f'`tracker="{one.name}"`' for one in TRACKERS.values() if option in one.takes), "or")
+            raise InputError(f"`{option}=` goes with {owners}, not {name}.")
+    if description.needs == "rig" and request.rig is None:
+        raise InputError(
+            f"The tracker {name} needs a rig file with its address and the screen's geometry. "
+            "Make one with `sketchgaze template rig --out rig.toml`, and pass it as `rig=`."
+        )
+    return resolve_name(f"{__package__}.{description.adapter}").create(request)
 
 
 class Tracker(ABC):
-    name: ClassVar[str]
-    pilot: ClassVar[bool]
-    """Its gaze is no evidence about people."""
-    checks_drift: ClassVar[bool] = False
-    """It has a drift check of its own; otherwise the runner measures drift from the samples."""
-    live: ClassVar[bool] = True
-    """False for gaze that was recorded earlier: its accuracy cannot be measured, and a gap in it is no lost link."""
+    description: ClassVar[TrackerDescription]
 
+    screen: Screen | None = None
+    """The screen of gaze that was recorded earlier, which takes the place of the rig's."""
+    states_geometry = False
+    """That screen is known in full without a rig."""
     own_clock: bool = True
     """False where `SEEN_MS` is the sample's exact time on the session clock."""
     rate_hz: float
     eye: str
     """These two never change: `open` refuses a device that differs."""
+
+    @classmethod
+    @abstractmethod
+    def create(cls, request: Request) -> Self:
+        """Raises `InputError` if the request cannot be met."""
 
     @abstractmethod
     def open(self, setup: Setup) -> None:
@@ -95,7 +138,7 @@ class Tracker(ABC):
         """Run the tracker's calibration, while not recording. Escape aborts it, and the timeout fails it."""
 
     def check_drift(self, stage: Stage, target_px: tuple[float, float], timeout_ms: float) -> Outcome:
-        """Run the tracker's drift check, while not recording. Called only if `checks_drift`."""
+        """Run the tracker's drift check, while not recording. Only if its description `checks_drift`."""
         return Outcome("not_measured")
 
     @abstractmethod
@@ -107,7 +150,7 @@ class Tracker(ABC):
         """Every sample since the last call, once each and in order of time, without waiting.
 
         A row is (`SEEN_MS`, `TRACKER_MS`, `X_PX`, `Y_PX`, `PUPIL`). `SEEN_MS` is the earliest session time by which
-        the sample is known to have existed; the lower envelope of these maps the tracker's clock onto ours. Lost
+        the sample is known to have existed; a line under these times maps the tracker's clock onto ours. Lost
         tracking is NaN. Raises `LinkLost` when the samples have stopped, after all that came have been returned.
         """
 

@@ -2,34 +2,41 @@
 
 import io
 import math
+import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
-from sketchgaze.experiment.trackers import eyelink_messages as messages
 from sketchgaze.experiment.trackers.base import (
     NO_SAMPLES,
     SEEN_MS,
     TRACKER_MS,
     LinkLost,
     Outcome,
+    Request,
     Setup,
     Stage,
     Tracker,
     TrialLabel,
 )
 from sketchgaze.experiment.trackers.eyelink_files import DataFiles
-from sketchgaze.experiment.trackers.wording import checked_address
+from sketchgaze.experiment.trackers.wording import checked_address, screen_message, tracker_word
 from sketchgaze.protocols.rig import TrackerLink
-from sketchgaze.stimuli.geometry import Floats
+from sketchgaze.protocols.texts import variable_text
+from sketchgaze.protocols.trackers import TRACKERS
+from sketchgaze.stimuli.geometry import Floats, Screen
 
+MAX_MESSAGE_CHARS = 112  # SR Research advises under 120, and a time offset goes in front.
+_MAX_NAME_CHARS = 32  # Of a variable, so that its value fits too.
 SILENCE_S = 1.0
 FIRST_SAMPLE_MS = 1000
 # From SR Research's C headers; pylink does not export them.
@@ -54,9 +61,7 @@ def import_pylink() -> ModuleType:
 
 
 class EyeLinkTracker(Tracker):
-    name = "eyelink"
-    pilot = False
-    checks_drift = True
+    description = TRACKERS["eyelink"]
     _setup: Setup
 
     def __init__(self, link: TrackerLink) -> None:
@@ -68,6 +73,10 @@ class EyeLinkTracker(Tracker):
         self._display: Any = None
         self._recording = False
         self._heard_s = 0.0
+
+    @classmethod
+    def create(cls, request: Request) -> Self:
+        return cls(request.link)
 
     def open(self, setup: Setup) -> None:
         self.close()
@@ -81,7 +90,7 @@ class EyeLinkTracker(Tracker):
                 if difference := self._probe():
                     raise InputError(difference)
                 self._files.create(self._host, setup)
-                self._host.sendMessage(f"DISPLAY_COORDS {messages.pixel_coords(setup.screen)}")
+                self._host.sendMessage(f"DISPLAY_COORDS {_pixel_coords(setup.screen)}")
         except BaseException:
             self.close()
             raise
@@ -135,12 +144,12 @@ class EyeLinkTracker(Tracker):
         self._say([f"TRIALID {label.trial}"])
 
     def shown(self, scene: Scene, flip_ms: float) -> None:
-        for text in messages.of_scene(scene, self._setup.folder):
+        for text in _scene_messages(scene, self._setup.folder):
             # Data Viewer moves a message back by its leading number of ms.
             self._say([f"{max(0, round(self._setup.now_ms() - flip_ms))} {text}"])
 
     def end_trial(self, label: TrialLabel, done: bool) -> None:
-        self._say(messages.of_trial_end(label, done))
+        self._say(_trial_end_messages(label, done))
 
     def close(self) -> None:
         if self._host is None:
@@ -185,7 +194,7 @@ class EyeLinkTracker(Tracker):
         screen = self._setup.screen
         x_mm, y_mm = screen.width_mm / 2, screen.height_mm / 2
         to_edge_mm = round(math.hypot(screen.distance_mm, y_mm))
-        self._command(f"screen_pixel_coords = {messages.pixel_coords(screen)}", essential=True)
+        self._command(f"screen_pixel_coords = {_pixel_coords(screen)}", essential=True)
         self._command(f"screen_phys_coords = {-x_mm:.1f}, {y_mm:.1f}, {x_mm:.1f}, {-y_mm:.1f}")
         self._command(f"screen_distance = {to_edge_mm} {to_edge_mm}")
         self._command("binocular_enabled = NO")
@@ -219,7 +228,7 @@ class EyeLinkTracker(Tracker):
 
     def _display_on(self, stage: Stage) -> Any:
         if stage.window is None:
-            raise InputError("An EyeLink is calibrated in a real window. Run it with `--display window`.")
+            raise InputError('An EyeLink is calibrated in a real window. Run it with `display="window"`.')
         if self._display is None or self._display.window is not stage.window:
             from sketchgaze.experiment.trackers.eyelink_setup import SetupDisplay
 
@@ -263,3 +272,29 @@ class EyeLinkTracker(Tracker):
             if pupil > 0 and max(abs(x_px), abs(y_px)) < abs(self._pylink.MISSING_DATA):
                 return math.nan, time_ms, x_px, y_px, pupil
         return math.nan, time_ms, math.nan, math.nan, math.nan
+
+
+def _pixel_coords(screen: Screen) -> str:
+    return f"0 0 {screen.width_px - 1} {screen.height_px - 1}"
+
+
+def _scene_messages(scene: Scene, edf_folder: Path) -> list[str]:
+    """By these, SR Research's Data Viewer finds the screens and images in an EDF file."""
+    texts = [screen_message(scene)]
+    if scene.stimulus and scene.rect:
+        left, top, width, height = scene.rect
+        path = Path(os.path.relpath(scene.stimulus.path, edf_folder)).as_posix()
+        image = f"!V IMGLOAD CENTER {path} {left + width // 2} {top + height // 2} {width} {height}"
+        # An escaped or shortened path would name another file, so such an image is left out.
+        if len(image) <= MAX_MESSAGE_CHARS and re.fullmatch(r"[A-Za-z0-9_./-]+", path):
+            texts.append(image)
+        texts.append(f"!V IAREA RECTANGLE 1 {left} {top} {left + width - 1} {top + height - 1} sketch")
+    return texts
+
+
+def _trial_end_messages(label: TrialLabel, done: bool) -> list[str]:
+    variables = [
+        f"!V TRIAL_VAR {tracker_word(name, _MAX_NAME_CHARS)} {tracker_word(variable_text(value))}"
+        for name, value in {"trial": label.trial, **label.variables}.items()
+    ]
+    return [*variables, f"TRIAL_RESULT {0 if done else -1}"]

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from typing import Self
 
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
@@ -12,6 +13,7 @@ from sketchgaze.experiment.trackers.base import (
     NO_SAMPLES,
     LinkLost,
     Outcome,
+    Request,
     Setup,
     Stage,
     Tracker,
@@ -21,6 +23,7 @@ from sketchgaze.experiment.trackers.iviewx_link import ASK_AGAIN_S, COMMAND_PAUS
 from sketchgaze.experiment.trackers.iviewx_samples import Sequencer, eyes_in, parse_sample, probe_stream
 from sketchgaze.experiment.trackers.wording import checked_address, screen_message, tracker_word, unused_name
 from sketchgaze.protocols.rig import TrackerLink
+from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Floats
 
 SILENCE_S = 1.0
@@ -34,8 +37,7 @@ WARN_OF_MISSING = 0.01  # Healthy recordings lack up to 0.5 % of their samples.
 
 
 class IViewXTracker(Tracker):
-    name = "iviewx"
-    pilot = False
+    description = TRACKERS["iviewx"]
     _setup: Setup
 
     def __init__(self, link: TrackerLink) -> None:
@@ -53,6 +55,10 @@ class IViewXTracker(Tracker):
         self._has_recorded = self._warned_of_eye = False
         self._sampled_s = self._pinged_s = self._lag_ms = 0.0
         self._unanswered = 0
+
+    @classmethod
+    def create(cls, request: Request) -> Self:
+        return cls(request.link)
 
     def open(self, setup: Setup) -> None:
         self.close()
@@ -113,7 +119,7 @@ class IViewXTracker(Tracker):
         return samples
 
     def begin_trial(self, label: TrialLabel) -> None:
-        self._remark(f"TRIAL {label.trial} {tracker_word(label.stimulus)}")
+        self._remark(f"TRIAL {label.trial} {tracker_word(label.variables['stimulus'])}")
 
     def shown(self, scene: Scene, flip_ms: float) -> None:
         self._remark(screen_message(scene))
@@ -195,7 +201,7 @@ class IViewXTracker(Tracker):
             other = "left" if self.eye == "right" else "right"
             raise InputError(
                 f"iView X tracks the {other} eye, but this run is to record the {self.eye}. Choose that eye in "
-                f"iView X, or run with `--eye {other}`."
+                f'iView X, or run with `eye="{other}"`.'
             )
 
     def _new_files(self, suffix: str) -> list[str]:

@@ -1,23 +1,29 @@
 """The mouse pointer as gaze, for piloting."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from sketchgaze.experiment.trackers.base import NO_SAMPLES, Outcome, Setup, Stage, Tracker
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, Outcome, Request, Setup, Stage, Tracker
+from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Floats
 
 
 class MouseTracker(Tracker):
     """Samples the pointer on an even grid, moving in a straight line between the places where it was read."""
 
-    name, pilot, own_clock = "mouse", True, False
+    description, own_clock = TRACKERS["mouse"], False
 
-    def __init__(self, pointer_px: Callable[[], tuple[float, float]], eye: str = "right") -> None:
-        self._pointer_px, self.eye, self.rate_hz = pointer_px, eye, 500.0
+    def __init__(self, eye: str = "right") -> None:
+        self.eye, self.rate_hz = eye, 500.0
+
+    @classmethod
+    def create(cls, request: Request) -> Self:
+        return cls(request.link.eye)
 
     def open(self, setup: Setup) -> None:
-        self._now_ms = setup.now_ms
+        self._now_ms, self._pointer_px = setup.now_ms, setup.pointer_px
 
     def calibrate(self, stage: Stage, targets_px: Sequence[tuple[float, float]], timeout_ms: float) -> Outcome:
         return Outcome("done", "point at each target")

@@ -1,30 +1,31 @@
 """Plays recorded gaze at its own rate, with its own coordinates."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from sketchgaze.errors import notice
+from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.scene import Scene
-from sketchgaze.experiment.trackers.base import NO_SAMPLES, SEEN_MS, Outcome, Setup, Stage, Tracker, TrialLabel
-from sketchgaze.stimuli.geometry import Floats
+from sketchgaze.experiment.trackers.base import (
+    NO_SAMPLES,
+    SEEN_MS,
+    TRACKER_MS,
+    X_PX,
+    Outcome,
+    Request,
+    Setup,
+    Stage,
+    Tracker,
+    TrialLabel,
+)
+from sketchgaze.protocols.trackers import TRACKERS
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Floats, Geometry
 
 
 class RecordingEnded(Exception):
     """The recording is shorter than the session."""
-
-
-def unplayed(samples: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
-    """The rest of a recording, if the samples `played` end with its beginning. Otherwise all of it."""
-    ours, theirs = samples[["time_ms", "x_px"]].to_numpy(), played[["tracker_time_ms", "x_px"]].to_numpy()
-    starts = np.flatnonzero(theirs[:, 0] == ours[0, 0])
-    count = len(theirs) - starts[-1] if len(starts) else 0
-    if 0 < count < len(ours) and np.array_equal(theirs[-count:], ours[:count], equal_nan=True):
-        return samples.iloc[count:]
-    if len(played):
-        notice("This recording had run out, or is another one, so it plays from its start.")
-    return samples
 
 
 class ReplayTracker(Tracker):
@@ -33,7 +34,7 @@ class ReplayTracker(Tracker):
     With `keep_times` the samples come at their own times on the session clock instead, and never run out.
     """
 
-    name, pilot, live, own_clock = "replay", True, False, False
+    description, own_clock = TRACKERS["replay"], False
 
     def __init__(self, samples: pd.DataFrame, rate_hz: float, eye: str, *, keep_times: bool = False) -> None:
         self.rate_hz, self.eye, self._keep_times = rate_hz, eye, keep_times
@@ -45,8 +46,33 @@ class ReplayTracker(Tracker):
         self._shift_ms: float | None = 0.0 if keep_times else None  # None while it waits.
         self._starts_at_flip = False
 
+    @classmethod
+    def create(cls, request: Request) -> Self:
+        from sketchgaze.analysis.formats.importers.options import ImportOptions
+        from sketchgaze.analysis.formats.importers.read import read_recording
+        from sketchgaze.analysis.formats.importers.screen import known_geometry
+
+        if (path := request.options.get("recording")) is None:
+            raise InputError("The replay tracker needs a file to play. Name it with `recording=`.")
+        fallback = Geometry.of(request.rig.screen if request.rig else PAPER_SCREEN)
+        recording = read_recording(path, ImportOptions(eye=request.eye, fallback_geometry=fallback))
+        if recording.samples.empty:
+            raise InputError(f"{path} holds no samples to play. Export it with its samples, or choose another file.")
+        tracker = cls(recording.samples, recording.rate_hz, recording.eye)
+        stated = known_geometry(recording.screen)
+        tracker.screen = screen = stated.filled_from(fallback).screen()
+        tracker.states_geometry = stated.screen() is not None
+        if screen and not (request.rig or tracker.states_geometry):
+            notice(
+                f"{path} does not state its whole geometry, and there is no `rig=`. Assuming {screen.width_px}×"
+                f"{screen.height_px} px, {screen.width_mm:g}×{screen.height_mm:g} mm, at {screen.distance_mm:g} mm."
+            )
+        return tracker
+
     def open(self, setup: Setup) -> None:
         self._now_ms = setup.now_ms
+        if setup.earlier:
+            self._next = self._count_played(setup.earlier.samples[["tracker_time_ms", "x_px"]].to_numpy())
 
     def calibrate(self, stage: Stage, targets_px: Sequence[tuple[float, float]], timeout_ms: float) -> Outcome:
         return Outcome("not_measured", "replayed gaze")
@@ -75,6 +101,17 @@ class ReplayTracker(Tracker):
 
     def close(self) -> None:
         """It holds nothing open."""
+
+    def _count_played(self, played: Floats) -> int:
+        """How many samples to skip: those of the recording's beginning with which `played` ends."""
+        ours = self._samples[:, [TRACKER_MS, X_PX]]
+        starts = np.flatnonzero(played[:, 0] == ours[0, 0])
+        count = len(played) - starts[-1] if len(starts) else 0
+        if 0 < count < len(ours) and np.array_equal(played[-count:], ours[:count], equal_nan=True):
+            return count
+        if len(played):
+            notice("This recording had run out, or is another one, so it plays from its start.")
+        return 0
 
     def _due(self) -> Floats:
         if self._shift_ms is None:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from sketchgaze.experiment.scene import Scene
-from sketchgaze.experiment.trackers.base import NO_SAMPLES, LinkLost, Outcome, Setup, Stage, Tracker
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, LinkLost, Outcome, Request, Setup, Stage, Tracker
 from sketchgaze.experiment.trackers.simulated_eye import Eye
 from sketchgaze.protocols.settings import Section
+from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Floats
 
 _TARGET_MS = 600
@@ -22,6 +23,8 @@ _COMMA_SEPARATED = BeforeValidator(lambda value: value.split(",") if isinstance(
 
 
 class Faults(Section):
+    """How the simulated tracker is to fail. Each field has its unit in its name."""
+
     drift_deg_per_min: float = 0
     """Added to the ordinary slow drift, from each calibration on."""
     loss: float = Field(0, ge=0, le=1)
@@ -36,7 +39,7 @@ class Faults(Section):
 
 
 class SimulatedTracker(Tracker):
-    name, pilot = "simulated", True
+    description = TRACKERS["simulated"]
 
     def __init__(self, seed: int | Sequence[int] = 0, eye: str = "right", faults: Faults | None = None) -> None:
         self.eye, self.rate_hz, self._faults = eye, 500.0, faults or Faults()
@@ -54,6 +57,10 @@ class SimulatedTracker(Tracker):
     def true_fixations(self) -> pd.DataFrame:
         """Where the eye really rested, before the tracker's errors."""
         return pd.DataFrame(self._eye.fixations if self._eye else [], columns=["onset_ms", "offset_ms", "x_px", "y_px"])
+
+    @classmethod
+    def create(cls, request: Request) -> Self:
+        return cls(request.seed, request.link.eye, request.options.get("faults"))
 
     def open(self, setup: Setup) -> None:
         self._now_ms, self._degree_px = setup.now_ms, setup.screen.px_per_degree

@@ -1,19 +1,28 @@
 """A simulated eye: fixations joined by main-sequence saccades, with blinks. It is no evidence about people."""
 
+import functools
 import math
+import zlib
 from bisect import bisect_right
 
 import numpy as np
+import shapely
 
 from sketchgaze.experiment.scene import Scene
-from sketchgaze.experiment.trackers.simulated_attention import places_of_interest
-from sketchgaze.stimuli.geometry import Floats, Screen
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.contours import read_contours
+from sketchgaze.stimuli.geometry import Floats, Rect, Screen
+from sketchgaze.stimuli.images import ink
 
 # A minimum-jerk movement, as the share of the way covered at even steps of time.
 _PHASE = np.linspace(0, 1, 13)
 _PROFILE = list(zip(_PHASE.tolist(), (10 * _PHASE**3 - 15 * _PHASE**4 + 6 * _PHASE**5).tolist(), strict=True))
 _SMALLEST_SACCADE_DEG = 0.6
 _SHORTEST_FIXATION_MS = 90
+_GRID = 32
+_INK_PLACES = 64
+_FACE_PARTS = ("head", "face", "eye", "nose", "mouth", "beak")
+_FACE_PULL = 4.0
 
 
 class Eye:
@@ -83,7 +92,7 @@ class Eye:
         scene = self._scene
         if scene.stimulus and scene.rect:
             if self._places is None:
-                self._places = places_of_interest(scene.stimulus, scene.rect, self._part_share, self._rng)
+                self._places = _places_of_interest(scene.stimulus, scene.rect, self._part_share, self._rng)
             places, weights = self._places
             distance_px = np.hypot(places[:, 0] - x, places[:, 1] - y)
             pull = np.cumsum(weights * np.exp(-distance_px / self._reach_px) * (distance_px > self._degree_px) + 1e-12)
@@ -92,7 +101,7 @@ class Eye:
             return self._near(places[choice].tolist(), 0.3)
         if scene.target_px:
             return self._near(scene.target_px, 0.08)
-        return self._near(self._centre_px, 0.35 if scene.kind == "cue" else 0.8)
+        return self._near(self._centre_px, 0.35 if scene.show == "text" else 0.8)
 
     def _near(self, place_px: tuple[float, float], sd_deg: float) -> tuple[float, float]:
         sd_px = sd_deg * self._degree_px
@@ -100,3 +109,33 @@ class Eye:
 
     def _spread(self, sigma: float) -> float:
         return self._rng.lognormal(0, sigma)
+
+
+def _places_of_interest(
+    stimulus: Stimulus, rect: Rect, part_share: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Screen positions (n, 2) and their weights. Parts get `part_share` of the weight, and ink the rest."""
+    files = filter(None, (stimulus.path, stimulus.contours_path))
+    density, parts, pulls = _attractions(stimulus, tuple(path.stat().st_mtime_ns for path in files))
+    row, column = np.divmod(density.searchsorted(rng.random(_INK_PLACES) * density[-1]), _GRID)
+    inked = (np.column_stack([column, row]) + rng.random((_INK_PLACES, 2))) / _GRID
+    weights = np.concatenate([np.full(_INK_PLACES, (1 - part_share) / _INK_PLACES), part_share * pulls / pulls.sum()])
+    return np.vstack([inked, parts]) * rect[2:] + rect[:2], weights
+
+
+@functools.lru_cache(maxsize=1024)
+def _attractions(stimulus: Stimulus, version: tuple[int, ...]) -> tuple[Floats, Floats, Floats]:
+    """What is the same for every viewer: the cumulative pull of the ink, and each part's place and pull."""
+    # Dense ink is detail, which draws the eye more than a lone stroke does. A blank page is looked at anywhere.
+    density = np.cumsum(ink(stimulus.path, (_GRID, _GRID)).ravel().astype(float) ** 1.5 + 1e-9)
+    parts = read_contours(stimulus).parts
+    labels = [part.label for part in parts]
+    places = shapely.get_coordinates(shapely.point_on_surface([part.shape for part in parts]))
+    return density, places, np.array([_pull(label) / labels.count(label) for label in labels])
+
+
+def _pull(label: str) -> float:
+    """Faces attract most. Other parts differ, by a rule that is arbitrary but the same for every viewer."""
+    if any(word in label for word in _FACE_PARTS):
+        return _FACE_PULL
+    return 0.3 + 1.7 * zlib.crc32(label.encode(errors="replace")) / 2**32

@@ -35,16 +35,16 @@ def unused_name() -> str:
     return secrets.choice(letters) + "".join(secrets.choice(letters + string.digits) for _ in range(7))
 
 
-def tracker_word(text: str) -> str:
+def tracker_word(text: str, max_chars: int = MAX_WORD_CHARS) -> str:
     """A user's text as one short ASCII word. Other bytes become `~XX`; what is too long ends in a hash of it all.
 
     Full stops are escaped too, since a remark that names an image file starts a trial in BeGaze.
     """
     data = text.encode(errors="backslashreplace")
     word = re.sub(rb"[^A-Za-z0-9_/-]", lambda match: b"~%02X" % match[0][0], data).decode() or "~"
-    if len(word) <= MAX_WORD_CHARS:
+    if len(word) <= max_chars:
         return word
-    return f"{word[: MAX_WORD_CHARS - 10]}~~{hashlib.sha256(data).hexdigest()[:8]}"
+    return f"{word[: max_chars - 10]}~~{hashlib.sha256(data).hexdigest()[:8]}"
 
 
 def screen_message(scene: Scene) -> str:

@@ -78,7 +78,7 @@ def geometry_of(
             raise InputError(f"{flag} takes {wanted}, not {typed!r}.")
     if rig is None:
         return given
-    from sketchgaze.protocols.load import load_rig
+    from sketchgaze.protocols.rig import load_rig
 
     return given.filled_from(Geometry.of(load_rig(rig).screen))
 

@@ -86,7 +86,7 @@ def run(
         intake=None if intake is None else _key_values(sg.Intake, "intake", intake),
         faults=_key_values(sg.Faults, "faults", fault) if fault else None,
     )
-    print(result.summary(participant))
+    print(as_flags(result.summary(participant)))
     raise typer.Exit(1 if result.ending == "stopped" else 0)
 
 

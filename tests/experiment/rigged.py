@@ -3,18 +3,19 @@
 from itertools import groupby
 
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
-from sketchgaze.experiment.monitor import Monitor
 from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.recording import Apparatus, record
+from sketchgaze.experiment.stream import Listener
 from sketchgaze.experiment.trackers.base import FILE_CREATED
 from sketchgaze.experiment.trackers.simulated import SimulatedTracker
+from sketchgaze.protocols.trackers import TrackerDescription
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 
 class Device(SimulatedTracker):
     """Stands for a real tracker, with a file of its own."""
 
-    name, pilot, closed = "device", False, 0
+    description, closed = TrackerDescription("device", "", "recorded with a device"), 0
 
     def open(self, setup):
         super().open(setup)
@@ -38,16 +39,12 @@ def assert_each_trial_done_once(session):
     assert session.samples["time_ms"].is_monotonic_increasing
 
 
-def run_rigged(study, display=VirtualDisplay, tracker=None, monitor=Monitor, participant="P01", **options):
-    tracker = tracker or SimulatedTracker()
+def run_rigged(study, display=VirtualDisplay, tracker=None, listener=Listener, participant="P01", **options):
     apparatus = Apparatus(
         PAPER_SCREEN,
-        pilot=tracker.pilot,
-        rate_hz=500,
-        drawn=False,
-        display=lambda start_ms: display(PAPER_SCREEN, start_ms),
-        tracker=lambda display, earlier: tracker,
-        monitor=monitor,
+        tracker or SimulatedTracker(),
+        lambda start_ms: display(PAPER_SCREEN, start_ms),
+        listeners=[listener],
     )
     return record(ParticipantFiles(study, participant), apparatus, **options)
 

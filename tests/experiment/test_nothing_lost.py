@@ -19,8 +19,7 @@ from sketchgaze.analysis.session.journal import read_journal
 from sketchgaze.errors import InputError
 from sketchgaze.experiment import journal, saving
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
-from sketchgaze.experiment.intake import Intake
-from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.participant_files import Intake, ParticipantFiles
 from sketchgaze.experiment.replay import replay
 from sketchgaze.experiment.run import run
 from sketchgaze.experiment.trackers.base import LinkLost
@@ -39,7 +38,7 @@ def study(tmp_path):
 def test_escape_in_trial_3_keeps_two_and_resume_marks_the_repeat(study):
     device = Device()
     result = run_rigged(study, operated(stimulus=[None, None, "escape"]), device)
-    assert result.ending == "quit" and device.closed and "--resume" in result.summary("P01")
+    assert result.ending == "quit" and device.closed and "`resume=True`" in result.summary("P01")
     assert list(read_session(result.path).trials["status"]) == ["done", "done", "interrupted"]
 
     session = run_rigged(study, tracker=Device(), resume=True).session
@@ -187,7 +186,9 @@ def test_a_full_disk_stops_cleanly_and_loses_nothing(tmp_path, monkeypatch):
         patch.setattr(journal.os, "write", write)
         result = run_rigged(study, Unhurried)
     assert (
-        result.ending == "stopped" and "No space left" in result.summary("P01") and "--resume" in result.summary("P01")
+        result.ending == "stopped"
+        and "No space left" in result.summary("P01")
+        and "`resume=True`" in result.summary("P01")
     )
     recordings = result.session.recordings
     assert len(result.session.samples) == sum((recordings["end_ms"] - recordings["start_ms"]) / 2)
@@ -208,7 +209,7 @@ def test_a_session_is_never_started_again(study):
     run_rigged(study, operated(stimulus=["escape"]), Device())
     before = snapshot(study)
     for attempt, message in [
-        (partial(run_rigged, study, tracker=Device()), "Add --resume"),
+        (partial(run_rigged, study, tracker=Device()), "Add `resume=True`"),
         (partial(run, study, "P01", "simulated", display="virtual", resume=True), "cannot go on"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -268,7 +269,10 @@ def test_declining_erases_only_what_that_run_made(study):
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [(lambda data: data.replace(b'"given"', b'"gxven"'), "Add --resume"), (lambda data: bytes(len(data)), "damaged")],
+    [
+        (lambda data: data.replace(b'"given"', b'"gxven"'), "Add `resume=True`"),
+        (lambda data: bytes(len(data)), "damaged"),
+    ],
 )
 def test_a_damaged_journal_is_never_taken_for_an_empty_one(study, damage, message):
     run_rigged(study, operated(stimulus=[None, "escape"]), Device())

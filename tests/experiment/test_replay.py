@@ -7,6 +7,7 @@ import pytest
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.formats.importers.importing import import_recording
 from sketchgaze.analysis.formats.importers.options import ImportOptions
+from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.replay import replay
 from sketchgaze.experiment.run import run
@@ -66,7 +67,7 @@ def test_escape_keeps_what_was_replayed(tmp_path, monkeypatch, presses, statuses
 )
 def test_an_imported_session_replays_to_the_same(shared, tmp_path, name):
     options = ImportOptions(geometry=Geometry((1920, 1080), (530, 300), 600))
-    source = import_recording(shared / "data/tracker_files" / name, tmp_path / "in.h5", options)
+    import_recording(shared / "data/tracker_files" / name, tmp_path / "in.h5", options)
     again = replay(tmp_path / "in.h5", tmp_path / "out.h5", display="virtual")
-    for table in ("samples", "trials", "fixations", "recordings"):
-        pd.testing.assert_frame_equal(getattr(again, table), getattr(source, table))
+    for table in ("samples", "trials", "phases", "fixations", "recordings"):
+        pd.testing.assert_frame_equal(getattr(again, table), getattr(read_session(tmp_path / "in.h5"), table))

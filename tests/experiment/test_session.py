@@ -49,7 +49,7 @@ def test_a_session_follows_the_paper_and_replays_to_the_same(tmp_path, regime, t
     assert not study.journal_path("P01").exists()
 
     again = replay(study.session_path("P01"), tmp_path / "again.h5", display="virtual")
-    for name in ("samples", "trials", "fixations"):
+    for name in ("samples", "trials", "phases", "fixations"):
         pd.testing.assert_frame_equal(getattr(read_session(tmp_path / "again.h5"), name), getattr(session, name))
     assert (again.tracker, again.pilot, set(again.calibrations["outcome"])) == ("replay", True, {"not_measured"})
     with pytest.raises(InputError, match="already exists"):
@@ -62,7 +62,7 @@ def test_an_interrupted_and_resumed_session_replays_to_the_same(tmp_path):
     session = simulated(study, resume=True).session
     assert list(session.trials["status"]).count("interrupted") == 1
     again = replay(study.session_path("P01"), tmp_path / "again.h5", display="virtual")
-    for name in ("samples", "trials", "fixations"):
+    for name in ("samples", "trials", "phases", "fixations"):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(session, name))
 
 
@@ -238,9 +238,9 @@ def test_simulation_is_seeded_and_leaves_sessions_alone(tmp_path):
     [
         ({"tracker": "eyelnk"}, "Did you mean eyelink"),
         ({"tracker": "iviewx"}, "needs a rig file"),
-        ({"tracker": "replay"}, "--recording"),
+        ({"tracker": "replay"}, "`recording=`"),
         ({"tracker": "mouse"}, "needs a window"),
-        ({"recording": "gaze.csv"}, "goes with --tracker replay"),
+        ({"recording": "gaze.csv"}, 'goes with `tracker="replay"`'),
         ({"participant": "P99"}, "no participant 'P99'"),
         ({"rig": "small"}, "too small for the 1024×1024"),
     ],

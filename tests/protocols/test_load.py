@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.load import load_protocol, load_rig, template
+from sketchgaze.protocols.load import load_protocol, template
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.rig import PAPER_RIG, Rig
+from sketchgaze.protocols.rig import PAPER_RIG, Rig, load_rig
 from sketchgaze.protocols.settings import keys_of
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.texts import cue_text, screen_texts
+from sketchgaze.protocols.texts import phase_text, screen_texts
 from tests.protocols.changed import changed
 
 
@@ -60,4 +60,7 @@ def test_an_unknown_placeholder_is_refused(text, message):
 
 def test_cues():
     protocol = changed(texts={"cues": {"cafe\u0301": "喫茶店"}})
-    assert [cue_text(protocol, category) for category in ("café", "{trials}")] == ["喫茶店", "{trials}"]
+    assert [phase_text(protocol, protocol.phases[0], {"category": category}) for category in ("café", "{trials}")] == [
+        "喫茶店",
+        "{trials}",
+    ]

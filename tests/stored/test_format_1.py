@@ -72,6 +72,8 @@ def test_a_stopped_session_resumes_and_keeps_what_it_had(lab, participant):
     assert session.complete
     assert session.trials.query("status == 'done' and not practice")["trial"].tolist() == [1, 2, 3, 4, 5, 6]
     np.testing.assert_array_equal(session.samples["x_px"][: len(before)], before["x_px"])
+    phases = session.phases[session.phases["trial_row"].map(session.trials["status"]) == "done"]
+    assert phases.query("phase != 'gray'")["phase"].tolist() == ["cue", "cross", "stimulus"] * 7
 
 
 def test_the_study_goes_on(lab):

@@ -19,7 +19,6 @@ from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.tables import write_lines
 
 _EYES = ("left", "right", "cyclopean")
-_SCREENS = {"cue": "cue_onset_ms", "cross": "cross_onset_ms", "stimulus": "onset_ms", "gray": "offset_ms"}
 _README = """\
 Eye tracking during the viewing of images, exported by sketchgaze {version}.
 {pilot}
@@ -134,25 +133,15 @@ def _detected_events(session: Session) -> pd.DataFrame:
 
 
 def _screens(session: Session, images: dict[str, str]) -> pd.DataFrame:
-    """A row for each screen of each trial. A screen lasts until the next one that was shown."""
-    variables = sidecars.variable_names(session)
-    trials = session.trials.rename(columns=variables)
-    flips_ms = trials[[*_SCREENS.values(), "end_ms"]]
-    ends_ms = flips_ms.shift(-1, axis=1).bfill(axis=1)
-    files = trials["stimulus"].map(images).mask(trials["practice"])
-    screens = pd.concat(
-        trials.assign(
-            trial_type=kind,
-            onset_ms=flips_ms[column],
-            offset_ms=ends_ms[column],
-            stim_file=files if kind == "stimulus" else None,
-        )
-        for kind, column in _SCREENS.items()
-    )
-    # An imported trial's offset says only that the stimulus ended, not that a gray screen followed.
-    gray = (screens["offset_ms"] > screens["onset_ms"]) & ("display" in session.details)
-    screens = screens[screens["onset_ms"].notna() & ((screens["trial_type"] != "gray") | gray)]
-    screens = screens.sort_values("onset_ms", kind="stable")
+    """A row for each phase of each trial."""
+    variables, phases = sidecars.variable_names(session), session.phases
+    trials = session.trials.rename(columns=variables).iloc[phases["trial_row"]].reset_index(drop=True)
+    screens = trials.assign(
+        trial_type=phases["phase"],
+        onset_ms=phases["onset_ms"],
+        offset_ms=phases["offset_ms"],
+        stim_file=trials["stimulus"].map(images).where((phases["show"] == "stimulus") & ~trials["practice"]),
+    ).sort_values("onset_ms", kind="stable")
     return screens.assign(
         onset=np.round((screens["onset_ms"] - session.samples["time_ms"].iloc[0]) / 1000, 9),
         duration=np.round((screens["offset_ms"] - screens["onset_ms"]) / 1000, 9),

@@ -4,7 +4,10 @@ import json
 from typing import Any
 
 from sketchgaze.analysis.session.model import Session, trial_variables
+from sketchgaze.protocols.load import stored_protocol
+from sketchgaze.protocols.model import PAPER_PHASES
 from sketchgaze.protocols.trackers import describe_tracker
+from sketchgaze.wording import sentence
 
 Json = dict[str, Any]
 BIDS_VERSION = "1.11.1"
@@ -19,15 +22,6 @@ PARTICIPANT_COLUMNS = {
     "pilot": _column("True if the gaze came from a mouse, a simulation or a replay. It is no evidence about people"),
 }
 _EVENT_COLUMNS = {
-    "trial_type": _column("The screen that was shown")
-    | {
-        "Levels": {
-            "cue": "The name of the stimulus's category",
-            "cross": "A fixation cross",
-            "stimulus": "The stimulus",
-            "gray": "The blank screen after the stimulus",
-        }
-    },
     "onset_ms": _column("The onset on the clock of the physio file's timestamps", "ms"),
     "offset_ms": _column("The offset on the clock of the physio file's timestamps", "ms"),
     "trial": _column("The trial's number. Practice trials count down from -1"),
@@ -44,7 +38,7 @@ _EVENT_COLUMNS = {
     "practice": _column("True for a practice trial"),
     "excluded": _column("Why the trial is left out of analyses"),
 }
-EVENT_COLUMNS = ["onset", "duration", "trial_type", "stim_file", *list(_EVENT_COLUMNS)[1:]]
+EVENT_COLUMNS = ["onset", "duration", "trial_type", "stim_file", *_EVENT_COLUMNS]
 PHYSIOEVENT_COLUMNS = {
     "onset": _column("The timestamp of the event's first sample", "ms"),
     "duration": _column("The event's duration", "s"),
@@ -71,6 +65,7 @@ def variable_names(session: Session) -> dict[str, str]:
 
 def events_sidecar(session: Session) -> Json:
     screen, details = session.screen, session.details
+    phases = protocol.shown_phases if (protocol := stored_protocol(details)) else PAPER_PHASES
     presentation: Json = {
         "ScreenDistance": screen.distance_mm / 1000,
         "ScreenOrigin": ["top", "left"],
@@ -85,6 +80,7 @@ def events_sidecar(session: Session) -> Json:
     return {
         "TaskName": session.regime or "viewing",
         "StimulusPresentation": _known(presentation),
+        "trial_type": _column("The phase of the trial") | {"Levels": {one.name: sentence(one.words) for one in phases}},
         **_EVENT_COLUMNS,
         **{column: _column(f"The trial's variable {name}") for name, column in variable_names(session).items()},
     }

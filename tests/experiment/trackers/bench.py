@@ -16,13 +16,20 @@ class Bench:
     def __init__(self, folder):
         self.folder, self.messages, self.targets, self.keys = folder, [], [], []
         self.window = SimpleNamespace(clientSize=(1280, 1024), rgb=(1, 1, 1), color="white", flip=lambda: None)
-        self.zero_s = time.perf_counter()
+        self.zero_s, self.pointer_px = time.perf_counter(), (0.0, 0.0)
 
     def now_ms(self):
         return (time.perf_counter() - self.zero_s) * 1000
 
     def setup(self, unfetched=()):
-        return Setup(PAPER_SCREEN, self.now_ms, lambda *message: self.messages.append(message), self.folder, unfetched)
+        return Setup(
+            PAPER_SCREEN,
+            self.now_ms,
+            lambda: self.pointer_px,
+            lambda *message: self.messages.append(message),
+            self.folder,
+            unfetched,
+        )
 
     def logged(self, kind):
         return [text for logged_kind, text in self.messages if logged_kind == kind]

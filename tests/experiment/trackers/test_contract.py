@@ -22,15 +22,16 @@ from sketchgaze.experiment.trackers.base import (
     TrialLabel,
 )
 from sketchgaze.experiment.trackers.mouse import MouseTracker
-from sketchgaze.experiment.trackers.registry import DEVICES, NAMES
 from sketchgaze.experiment.trackers.replay import ReplayTracker
 from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.geometry import PAPER_SCREEN, Rect
 from tests.experiment.trackers.bench import HOSTILE, TARGETS
 
-LABEL, TARGET_PX = TrialLabel(1, "cat/01", "cat"), (300.0, 700.0)
-every_tracker = pytest.mark.parametrize("name", NAMES)
+LABEL, TARGET_PX = TrialLabel(1, {"stimulus": "cat/01", "category": "cat"}), (300.0, 700.0)
+DEVICES = [name for name, description in TRACKERS.items() if not description.pilot]
+every_tracker = pytest.mark.parametrize("name", TRACKERS)
 every_device = pytest.mark.parametrize("name", DEVICES)
 all_that_can_fail = pytest.mark.parametrize("name", [*DEVICES, "simulated"])
 
@@ -51,7 +52,8 @@ def make(name, request, bench):
             return Subject(tracker, device, device.unplug)
         gaze_px = (np.nan, np.nan) if blind else TARGET_PX
         if name == "mouse":
-            return Subject(MouseTracker(lambda: gaze_px))
+            bench.pointer_px = gaze_px
+            return Subject(MouseTracker())
         if name == "replay":
             columns = {"time_ms": np.arange(0, 120_000, 2.0), "x_px": gaze_px[0], "y_px": gaze_px[1], "pupil": 900.0}
             return Subject(ReplayTracker(pd.DataFrame(columns), 500, "right"))
@@ -80,8 +82,10 @@ def trial(tracker, bench, duration_ms=200):
 def test_three_recordings_after_one_calibration_have_each_sample_once_and_in_order(name, make, bench):
     tracker = make().tracker
     tracker.open(bench.setup())
-    assert (tracker.name, tracker.pilot, tracker.rate_hz, tracker.eye) == (name, name not in DEVICES, 500, "right")
-    assert tracker.calibrate(bench, TARGETS[::2], 60_000).status == ("done" if tracker.live else "not_measured")
+    assert (tracker.description, tracker.rate_hz, tracker.eye) == (TRACKERS[name], 500, "right")
+    assert tracker.calibrate(bench, TARGETS[::2], 60_000).status == (
+        "done" if tracker.description.live else "not_measured"
+    )
     recordings = []
     for _ in range(3):
         start_ms, samples = bench.now_ms(), trial(tracker, bench)
@@ -132,7 +136,7 @@ def test_any_stimulus_name_is_only_text(name, make, bench, tmp_path):
     tracker.start()
     Image.new("L", (64, 64)).save(tmp_path / "sketch.png")
     for text in HOSTILE:
-        tracker.begin_trial(label := TrialLabel(-1, text, text))
+        tracker.begin_trial(label := TrialLabel(-1, {"stimulus": text, "category": text, text: text}))
         stimulus = Stimulus(text, text, tmp_path / "sketch.png", None)
         tracker.shown(Scene("cue", text), bench.now_ms())
         tracker.shown(Scene("stimulus", stimulus=stimulus, rect=Rect(128, 0, 1024, 1024)), bench.now_ms())

@@ -101,7 +101,7 @@ def test_a_trial_has_data_viewers_messages_dated_to_the_flip(eyelink, bench):
     tracker.open(replace(setup, now_ms=lambda: 1007.0))
     tracker.start()
     stimulus = Stimulus("cat/01", "cat", bench.folder.parent / "stimuli" / "cat" / "01.png", None)
-    tracker.begin_trial(label := TrialLabel(3, "cat/01", "cat"))
+    tracker.begin_trial(label := TrialLabel(3, {"stimulus": "cat/01", "category": "cat"}))
     tracker.shown(Scene("stimulus", stimulus=stimulus, rect=Rect(128, 112, 1024, 800)), 1000.0)
     tracker.end_trial(label, True)
     tracker.end_trial(label, False)
@@ -225,7 +225,7 @@ def test_half_a_transfer_leaves_the_session_file_whole(eyelink, bench, tmp_path)
     display.window = bench.window
     result = record(
         ParticipantFiles(study, "P01"),
-        Apparatus(PAPER_SCREEN, False, 500, False, lambda _: display, lambda *_: tracker),
+        Apparatus(PAPER_SCREEN, tracker, lambda _: display),
     )
     session = read_session(result.path)
     assert (session.complete, session.trials["status"].tolist()) == (True, ["done"] * 8)

@@ -33,7 +33,7 @@ NETWORKS = [
 
 def block(tracker, bench, trial):
     tracker.start()
-    tracker.begin_trial(TrialLabel(trial, "cat/01", "cat"))
+    tracker.begin_trial(TrialLabel(trial, {"stimulus": "cat/01", "category": "cat"}))
     return np.concatenate([bench.poll(tracker, 150), tracker.stop()])
 
 
@@ -215,7 +215,7 @@ def test_a_trial_has_its_remarks(iviewx, bench):
     tracker, emulator = iviewx()
     tracker.open(bench.setup())
     tracker.start()
-    tracker.begin_trial(label := TrialLabel(3, "cat/größe", "cat"))
+    tracker.begin_trial(label := TrialLabel(3, {"stimulus": "cat/größe", "category": "cat"}))
     tracker.shown(Scene("cross", target_px=(640.0, 512.0)), 0)
     tracker.shown(Scene("stimulus", stimulus=Stimulus("cat/größe", "cat", bench.folder, None)), 0)
     tracker.end_trial(label, False)
@@ -244,7 +244,7 @@ def test_a_buffer_that_could_not_be_saved_is_saved_by_the_next_connection(iviewx
     tracker, emulator = iviewx()
     tracker.open(bench.setup())
     tracker.start()
-    tracker.begin_trial(TrialLabel(1, "cat/01", "cat"))
+    tracker.begin_trial(TrialLabel(1, {"stimulus": "cat/01", "category": "cat"}))
     emulator.unplug()
     tracker.close()
     created = bench.logged(FILE_CREATED)

@@ -14,7 +14,7 @@ from tests.emulators.iviewx import IViewX
 from tests.studies import small_study, write_rig
 from tests.window import WindowRun, dark_box
 
-FAULT = "from sketchgaze.experiment.monitor import TerminalMonitor; TerminalMonitor.trial = lambda *_: 1 / 0"
+FAULT = "from sketchgaze.experiment.monitor import TerminalMonitor; TerminalMonitor._report = lambda *_: 1 / 0"
 
 
 class Lab:

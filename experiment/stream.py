@@ -1,0 +1,74 @@
+"""The one stream of samples and events that the runner publishes, and the base of all that read it.
+
+An event has a kind and fields. The journal stores these kinds:
+
+- `session` and `link`: who is recorded with what, and each new connection to the tracker.
+- `message`: `time_ms`, `kind` and `text`.
+- `recording`, `trial` and `calibration`: a `row` number, and columns that add to what was said of that row.
+- `phase`: a row of /phases with its trial's `row`, right after its flip, and again with its `offset_ms`.
+
+These are only for the operator:
+
+- `plan`: the number of `trials`, how many are `left` with practice, and the `trial_ms` that each takes.
+- `say`: a `text`.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from sketchgaze.experiment.trackers.base import NO_SAMPLES
+from sketchgaze.stimuli.geometry import Floats
+
+
+class Listener:
+    """Called on the runner's thread between frames, so it hands anything slow to a thread of its own."""
+
+    failure = ""
+    """Why the session must stop, once it must."""
+
+    def on_samples(self, samples: Floats, now_ms: float) -> None:
+        """What each poll of the tracker brought, even if nothing."""
+
+    def on_event(self, event: str, fields: Mapping[str, Any]) -> None:
+        """See above for the kinds."""
+
+    def close(self) -> None:
+        """The session has ended, in whatever way."""
+
+
+class Collector(Listener):
+    def __init__(self) -> None:
+        self.chunks, self.received_ms = [NO_SAMPLES], list[float]()
+
+    def on_samples(self, samples: Floats, now_ms: float) -> None:
+        self.chunks.append(samples)
+        self.received_ms += [now_ms] * len(samples)
+
+
+class Stream:
+    def __init__(self, *listeners: Listener) -> None:
+        self.listeners = list(listeners)
+
+    def publish(self, event: str, /, **fields: Any) -> None:
+        for listener in self.listeners:
+            listener.on_event(event, fields)
+
+    def publish_samples(self, samples: Floats, now_ms: float) -> None:
+        for listener in self.listeners:
+            listener.on_samples(samples, now_ms)
+
+    @contextmanager
+    def collecting(self) -> Iterator[Collector]:
+        """Gather the samples that come during the block."""
+        self.listeners.append(collector := Collector())
+        try:
+            yield collector
+        finally:
+            self.listeners.remove(collector)
+
+    def close(self) -> None:
+        """Close each listener in order, even if one fails."""
+        with ExitStack() as steps:
+            for listener in reversed(self.listeners):
+                steps.callback(listener.close)
