@@ -1,5 +1,6 @@
 """From sessions or fixation tables to every table and figure, and the report that presents them."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -7,15 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset, load_sources
 from sketchgaze.analysis.dataset.people import SamePerson
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
-from sketchgaze.analysis.parts.analyses import PART_MODELS, part_findings
+from sketchgaze.analysis.maps.category_maps import map_findings
+from sketchgaze.analysis.maps.congruency import ioc_findings
+from sketchgaze.analysis.parts.analysis import part_findings
 from sketchgaze.analysis.parts.assign import assign_parts
+from sketchgaze.analysis.parts.models.registry import PART_MODELS
 from sketchgaze.analysis.report.results import Results, Settings
 from sketchgaze.analysis.report.viewer.build import viewer_html
 from sketchgaze.analysis.report.write import VIEWER_BYTES, write_report
@@ -25,7 +29,13 @@ from sketchgaze.files import output_folder
 from sketchgaze.progress import track
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
-ANALYSES = ("maps", "ioc", "categories", "parts")
+ANALYSES: dict[str, Callable[..., Findings]] = {
+    "maps": map_findings,
+    "ioc": ioc_findings,
+    "categories": category_findings,
+    "parts": part_findings,
+}
+"""Each is given the fixations, and any that it names of the options in `_analyses`."""
 MODELS = tuple(dict.fromkeys((*CATEGORY_MODELS, *PART_MODELS)))
 
 
@@ -53,7 +63,7 @@ def analyze(
     if not 0 <= seed < 2**32:
         raise InputError(f"--seed is {seed}. Give a whole number from 0 to {2**32 - 1}.")
     settings = Settings(
-        analyses=_chosen("--only", only, ANALYSES),
+        analyses=_chosen("--only", only, tuple(ANALYSES)),
         models=_chosen("--models", models, MODELS),
         px_per_degree=px_per_degree,
         sigma_deg=sigma_deg,
@@ -104,26 +114,26 @@ def _analyses(
 
     Whatever needs images or contours stays in this process, so that each is read once, while the workers do the rest.
     """
-    asked, sigma_deg, seed, models = settings.analyses, settings.sigma_deg, settings.seed, settings.models
     catalogue, workers = sources.catalogue, workers_for(len(fixations))
     images = Thumbnails(catalogue, set(fixations["stimulus"].unique()))
-    jobs = {
-        "categories": partial(category_findings, fixations, models=models, sigma_deg=sigma_deg, seed=seed),
-        "ioc": partial(ioc_findings, fixations, sigma_deg=sigma_deg, seed=seed),
-    }
-    jobs, found = {name: job for name, job in jobs.items() if name in asked}, {}
-    with started(list(jobs.values()), workers) as finished:
-        if "maps" in asked:
-            found["maps"] = map_findings(fixations, catalogue, sigma_deg=sigma_deg, seed=seed, images=images)
-        if "parts" in asked:
+    options = {"catalogue": catalogue, "images": images, "workers": workers}
+    options |= {"models": settings.models, "sigma_deg": settings.sigma_deg, "seed": settings.seed}
+    jobs = {name: _with_options(ANALYSES[name], options) for name in settings.analyses}
+    elsewhere = [name for name, job in jobs.items() if "catalogue" not in job.keywords]
+    with started([partial(jobs.pop(name), fixations) for name in elsewhere], workers) as finished:
+        if "parts" in jobs:
             fixations = assign_parts(fixations, catalogue)
-        viewer = cache(partial(viewer_html, sources, fixations, images, sigma_deg))
+        viewer = cache(partial(viewer_html, sources, fixations, images, settings.sigma_deg))
         viewer(VIEWER_BYTES)  # Now, since every later stage keeps all cores busy.
-        if "parts" in asked:
-            found["parts"] = part_findings(fixations, catalogue, models=models, seed=seed, workers=workers)
-        # In this process, they show their own progress.
-        rest = track(finished, "Categories and congruency", len(jobs)) if workers > 1 else finished
-        return fixations, found | dict(zip(jobs, rest, strict=True)), viewer
+        found = {name: job(fixations) for name, job in jobs.items()}
+        # Without workers, each analysis shows its own progress.
+        rest = track(finished, "Other analyses", len(elsewhere)) if workers > 1 else finished
+        return fixations, found | dict(zip(elsewhere, rest, strict=True)), viewer
+
+
+def _with_options(analysis: Callable[..., Findings], options: dict[str, object]) -> partial[Findings]:
+    named = inspect.signature(analysis).parameters
+    return partial(analysis, **{name: value for name, value in options.items() if name in named})
 
 
 def _nothing(budget_bytes: int) -> str:

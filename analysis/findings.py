@@ -1,16 +1,26 @@
-"""What an analysis hands to the report."""
+"""What an analysis hands to the report, and how it is run for each level of a variable."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sketchgaze.errors import InputError, check_choice
+
 POOLED = "all"
+"""The level that stands for all viewings together."""
+
+
+class Unsupported(InputError):
+    """The data cannot support an analysis. The message is the reason."""
 
 
 @dataclass
 class Findings:
+    """The results of one or more analyses."""
+
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Each is written as `<name>.csv`."""
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
@@ -18,8 +28,8 @@ class Findings:
     left_out: dict[str, str] = field(default_factory=dict)
     """What the data could not support, with the reason."""
     notes: list[str] = field(default_factory=list)
-    facts: dict[str, float] = field(default_factory=dict)
-    """The fixed settings behind the tables, such as `resamples`, for the methods text to state."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The settings behind the tables, such as `by` and `resamples`, for the methods text to state."""
 
     @classmethod
     def joined(cls, parts: Iterable["Findings"]) -> "Findings":
@@ -35,26 +45,49 @@ class Findings:
         whole.tables = {name: pd.concat(frames, ignore_index=True) for name, frames in tables.items()}
         return whole
 
+    def keyed(self, keys: Mapping[str, object]) -> "Findings":
+        """With `keys` as the first columns of every table."""
+        if taken := keys.keys() & {column for table in self.tables.values() for column in table.columns}:
+            raise InputError(f"`by=` names {min(taken)!r}, which the results have as a column. Give it another name.")
+        tables = {name: table.assign(**keys)[[*keys, *table.columns]] for name, table in self.tables.items()}
+        return replace(self, tables=tables)
 
-def for_each_regime(fixations: pd.DataFrame, analyse: Callable[[pd.DataFrame], Findings]) -> Findings:
-    """Run `analyse` on each regime and on all of them pooled.
 
-    Tables gain a first column `regime`, arrays are named `<regime>/<name>`, and reasons `<name> (<regime>)`.
+def attempt(name: str, analyse: Callable[..., Findings], *arguments: object) -> Findings:
+    """The findings of `analyse(*arguments)` or, if the data cannot support it, why `name` is left out."""
+    try:
+        return analyse(*arguments)
+    except Unsupported as reason:
+        return Findings(left_out={name: str(reason)})
+
+
+def check_variable(fixations: pd.DataFrame, by: str) -> None:
+    check_choice("`by=`", by, list(fixations.columns))
+    if (fixations.groupby("viewing")[by].nunique(dropna=False) > 1).any():
+        raise InputError(f"`by=` names {by!r}, which changes within a viewing. Name a variable of whole viewings.")
+
+
+def levels_of(fixations: pd.DataFrame, by: str) -> dict[str, pd.DataFrame]:
+    """The fixations at each level of the variable `by`, in sorted order. A blank is no level."""
+    check_variable(fixations, by)
+    return {str(level): rows for level, rows in fixations.groupby(by) if level != ""}
+
+
+def for_each_level(fixations: pd.DataFrame, by: str, analyse: Callable[[pd.DataFrame], Findings]) -> Findings:
+    """Run `analyse` on each level of the variable `by`, and on all viewings pooled.
+
+    Tables gain a first column named after the variable, and arrays are named `<level>/<name>`. Where levels are
+    analysed apart, what is left out is named `<name> (<level>)`.
     """
-    regimes = sorted(set(fixations["regime"].unique()) - {POOLED})
-    pooled = analyse(fixations)
-    found = {}
-    for regime in regimes:
-        rows = fixations["regime"] == regime
-        found[regime] = pooled if rows.all() else analyse(fixations[rows])
-    return Findings.joined(_labelled(findings, regime) for regime, findings in (found | {POOLED: pooled}).items())
-
-
-def _labelled(findings: Findings, regime: str) -> Findings:
-    return Findings(
-        {name: frame.assign(regime=regime)[["regime", *frame.columns]] for name, frame in findings.tables.items()},
-        {f"{regime}/{name}": array for name, array in findings.arrays.items()},
-        {f"{name} ({regime})": reason for name, reason in findings.left_out.items()},
-        findings.notes,
-        findings.facts,
-    )
+    levels = {level: rows for level, rows in levels_of(fixations, by).items() if level != POOLED}
+    pooled, parts = analyse(fixations), [Findings(facts={"by": by})]
+    if 0 < sum(map(len, levels.values())) < len(fixations):
+        parts[0].notes.append(f"Viewings whose {by} is blank or {POOLED!r} count only in the pooled results.")
+    for level, rows in (levels | {POOLED: fixations}).items():
+        whole = len(rows) == len(fixations)
+        found = pooled if whole else analyse(rows)
+        suffix = "" if whole and len(levels) < 2 else f" ({level})"
+        arrays = {f"{level}/{name}": array for name, array in found.arrays.items()}
+        left_out = {name + suffix: reason for name, reason in found.left_out.items()}
+        parts.append(replace(found, arrays=arrays, left_out=left_out).keyed({by: level}))
+    return Findings.joined(parts)

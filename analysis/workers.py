@@ -3,11 +3,10 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 _FIXATIONS_WORTH_WORKERS = 2000
@@ -38,10 +37,5 @@ def started(jobs: Sequence[Callable[[], T]], workers: int) -> Iterator[Iterator[
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """The products here are too small to gain from BLAS threads, and their rounding must not depend on how many."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    """Our matrix products are too small to gain from BLAS threads, and must round alike on any number of cores."""
+    return threadpool_limits(1)

@@ -12,9 +12,11 @@ import pandas as pd
 
 from benchmarks.cohorts import cohort, paper_sized
 from benchmarks.yardstick import g_seconds
+from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
 from sketchgaze.analysis.categories.predict import predict_category
 from sketchgaze.analysis.dataset.fixation_table import countable, included_fixations, read_fixation_table
-from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings, ioc_findings, map_findings
+from sketchgaze.analysis.maps.category_maps import map_findings
+from sketchgaze.analysis.maps.congruency import ioc_findings
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {

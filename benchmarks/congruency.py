@@ -18,7 +18,7 @@ from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.congruency import congruency
 from sketchgaze.analysis.maps.density import draw
 from sketchgaze.analysis.maps.scoring import METRICS, score_maps
-from sketchgaze.analysis.maps.viewings import Viewings, gaze_of
+from sketchgaze.analysis.maps.viewings import Viewings, to_viewings
 from sketchgaze.analysis.workers import one_thread
 
 MAPS = 8
@@ -30,15 +30,15 @@ def main() -> None:
     # On pixel centres, so that the peer's impulses stand exactly where the fixations do.
     table[["x_px", "y_px"]] = np.floor(table[["x_px", "y_px"]]) + 0.5
     fixations = included_fixations(table)
-    gaze = gaze_of(fixations)
+    viewings = to_viewings(fixations)
     with one_thread():
         start_s = time.process_time()
-        ioc = congruency(gaze_of(fixations))
-        ours_s = (time.process_time() - start_s) / len(gaze)
+        ioc = congruency(to_viewings(fixations))
+        ours_s = (time.process_time() - start_s) / len(viewings)
 
     with tempfile.TemporaryDirectory() as name:
-        folder, maps = Path(name), _model_maps(gaze)
-        for stimulus, image in zip(gaze.stimuli, maps, strict=False):
+        folder, maps = Path(name), _model_maps(viewings)
+        for stimulus, image in zip(viewings.stimuli, maps, strict=False):
             (folder / stimulus).parent.mkdir(exist_ok=True)
             np.save(folder / f"{stimulus}.npy", image)
         start_s = time.process_time()
@@ -57,11 +57,11 @@ def main() -> None:
         raise SystemExit(f"Missed: {TIMES_FASTER}× as fast, IOC within {IOC_WITHIN}, scores within {SCORES_WITHIN}.")
 
 
-def _model_maps(gaze: Viewings) -> np.ndarray:
+def _model_maps(viewings: Viewings) -> np.ndarray:
     """Broad maps of a few fixations each. Some have 8 bits, and so ties; some have negative values."""
     maps = []
-    for number, start in enumerate(gaze.paths.bounds[gaze.stimulus_runs[:MAPS]]):
-        image = draw(gaze.paths.xy[start : start + 6], np.full((6, 2), 0.1), np.ones(6), (SIDE_PX, SIDE_PX))
+    for number, start in enumerate(viewings.paths.bounds[viewings.stimulus_runs[:MAPS]]):
+        image = draw(viewings.paths.xy[start : start + 6], np.full((6, 2), 0.1), np.ones(6), (SIDE_PX, SIDE_PX))
         maps.append([image, np.rint(image * 255 / image.max()), image - image.mean()][number % 3])
     return np.stack(maps)
 

@@ -29,10 +29,10 @@ from benchmarks.cohorts import cohort
 from benchmarks.peers import peer_python
 from benchmarks.yardstick import g_seconds
 from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
-from sketchgaze.analysis.parts.analyses import part_findings
+from sketchgaze.analysis.parts.analysis import part_findings
 from sketchgaze.analysis.parts.assign import assign_parts
-from sketchgaze.analysis.parts.encoding import labelled_categories
 from sketchgaze.analysis.parts.evaluation import draw_split
+from sketchgaze.analysis.parts.fixations import labelled_categories
 from sketchgaze.analysis.parts.models.dtw import Dtw
 from sketchgaze.analysis.parts.models.kde import Emissions
 from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
@@ -111,24 +111,26 @@ def peers() -> bool:
     _, data = next(labelled_categories(assign_parts(*on_the_sketches()), 0))
     training, test = (half.sequences for half in draw_split(data, "sequence", 0))
     copies = training.augmented.transpose(1, 2, 0)
-    points = np.dstack([np.broadcast_to(training.gaze.ordinal[:, None], copies.shape[:2]), copies])
-    at, bandwidths = np.column_stack([test.gaze.ordinal, test.gaze.xy]), Emissions(training).bandwidths
+    points = np.dstack([np.broadcast_to(training.fixations.ordinal[:, None], copies.shape[:2]), copies])
+    at, bandwidths = np.column_stack([test.fixations.ordinal, test.fixations.xy]), Emissions(training).bandwidths
     present = np.unique(training.part)
 
     def peer_density(part: int) -> np.ndarray:
         fitted = KernelDensity(rtol=1e-3).fit(points[training.part == part].reshape(-1, 3) / bandwidths[part])
         return fitted.score_samples(at / bandwidths[part]) - np.log(bandwidths[part].prod())
 
-    density, density_s = timed(lambda: Emissions(training).log_density(test.gaze)[:, present])
+    density, density_s = timed(lambda: Emissions(training).log_density(test.fixations)[:, present])
     their_density, their_density_s = timed(lambda: np.column_stack([peer_density(part) for part in present]))
-    (source, copy), dtw_s = timed(lambda: Dtw().fit(training).nearest(test.gaze))
-    words = ["".join(chr(65 + part) for part in one) for one in np.split(training.part, training.gaze.starts[1:])]
+    (source, copy), dtw_s = timed(lambda: Dtw().fit(training).nearest(test.fixations))
+    words = ["".join(chr(65 + part) for part in one) for one in np.split(training.part, training.fixations.starts[1:])]
     first, second = [word for word in words for _ in words], words * len(words)
     alike, alike_s = timed(lambda: similarities(first, second))
 
     given = {
-        "tests": [one.tolist() for one in np.split(test.gaze.xy, test.gaze.starts[1:])],
-        "copies": [one.tolist() for rows in np.split(copies, training.gaze.starts[1:]) for one in rows.swapaxes(0, 1)],
+        "tests": [one.tolist() for one in np.split(test.fixations.xy, test.fixations.starts[1:])],
+        "copies": [
+            one.tolist() for rows in np.split(copies, training.fixations.starts[1:]) for one in rows.swapaxes(0, 1)
+        ],
         "first": first,
         "second": second,
     }

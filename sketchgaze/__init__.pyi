@@ -1,5 +1,6 @@
 # The public names. Editors and mypy read this file, and so does `__init__.py`.
 from .analysis.analyze import analyze as analyze
+from .analysis.categories.analysis import category_findings as category_findings
 from .analysis.categories.predict import predict_category as predict_category
 from .analysis.dataset.fixation_table import countable as countable, read_fixation_table as read_fixation_table
 from .analysis.dataset.load import Dataset as Dataset, load_sources as load_sources
@@ -11,14 +12,11 @@ from .analysis.formats.importers.fixations import import_fixations as import_fix
 from .analysis.formats.importers.importing import import_recording as import_recording
 from .analysis.formats.importers.options import ImportOptions as ImportOptions
 from .analysis.formats.importers.read import read_recording as read_recording
-from .analysis.maps.analyses import (
-    category_findings as category_findings,
-    ioc_findings as ioc_findings,
-    map_findings as map_findings,
-)
+from .analysis.maps.category_maps import map_findings as map_findings
+from .analysis.maps.congruency import ioc_findings as ioc_findings
 from .analysis.maps.density import fixation_map as fixation_map
 from .analysis.maps.scoring import score_maps as score_maps
-from .analysis.parts.analyses import part_findings as part_findings
+from .analysis.parts.analysis import part_findings as part_findings
 from .analysis.parts.assign import assign_parts as assign_parts
 from .analysis.parts.predict import predict_parts as predict_parts
 from .analysis.session.hdf5 import read_session as read_session

@@ -5,7 +5,9 @@ import io
 import json
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ import shapely
 from PIL import Image
 
 from sketchgaze.errors import InputError
+from sketchgaze.files import sha256
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.geometry import Floats
 from sketchgaze.stimuli.images import MAX_PIXELS, image_size
@@ -87,6 +90,18 @@ def read_contours(stimulus: Stimulus) -> Contours:
             problems.append(repairs[-1])
         parts.append(Part(label, shape))
     return Contours(parts, problems, repairs)
+
+
+def contours_of(names: Iterable[str], catalogue: Mapping[str, Stimulus]) -> dict[str, Contours]:
+    """The contours of those of the named stimuli that have a contour file."""
+    stimuli = (catalogue.get(name) for name in sorted(set(names)))
+    return {one.id: _read_once(one, sha256(one.contours_path)) for one in stimuli if one and one.contours_path}
+
+
+@lru_cache(maxsize=8192)
+def _read_once(stimulus: Stimulus, digest: str) -> Contours:
+    """Several analyses need the same contours, and repairing them is slow. `digest` notices an edited file."""
+    return read_contours(stimulus)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchgaze.analysis.categories.features import Features
-from sketchgaze.analysis.categories.grids import Smoothing, background, likeliest_smoothing, tally
+from sketchgaze.analysis.categories.features import Features, Smoothing, background, likeliest_smoothing, tally
 from sketchgaze.analysis.maps.viewings import Viewings, runs
 
 MAX_EXEMPLARS = 1536
@@ -24,7 +23,7 @@ _CATEGORY_GRIDS = (
 _CATEGORY_PRIOR_COUNT = 100
 KINDS = ("exemplar", "shape", *(name for name, _ in _CATEGORY_GRIDS), "timing")
 UNTIMED_KINDS = KINDS.index("dwell")
-"""So many kinds, from the first, use no durations."""
+"""The kinds before this one use no durations."""
 # Neither the fixations of a viewing nor its saccades, which are their differences, are independent.
 _EXEMPLAR_WEIGHTS = {"early": 0.8, "late": 0.8, "saccade": 0.5}
 _OTHER_PHASE = 0.35
@@ -41,30 +40,30 @@ class Settings:
     """Of each summary: its mean, and the inverse of its covariance within categories."""
 
 
-def tune(gaze: Viewings, seen: Features, rng: np.random.Generator) -> Settings:
+def tune(viewings: Viewings, seen: Features, rng: np.random.Generator) -> Settings:
     # Each category's most viewed stimuli, in turn.
-    order = np.lexsort((rng.random(len(gaze.stimuli)), -gaze.viewers, gaze.category))
-    rank = np.arange(len(order)) - np.searchsorted(gaze.category[order], gaze.category[order])
+    order = np.lexsort((rng.random(len(viewings.stimuli)), -viewings.viewers, viewings.category))
+    rank = np.arange(len(order)) - np.searchsorted(viewings.category[order], viewings.category[order])
     exemplars = order[np.sort(np.argsort(rank, kind="stable")[:MAX_EXEMPLARS])]
     totals = {name: rows.sum(axis=0)[:, None] for name, rows in seen.grids.items()}
     return Settings(
         exemplars,
-        _exemplar_smoothing(gaze, seen, totals, rng),
+        _exemplar_smoothing(viewings, seen, totals, rng),
         [Smoothing(width, _CATEGORY_PRIOR_COUNT, background(totals[name], width)) for name, width in _CATEGORY_GRIDS],
-        {name: _whitening(rows, gaze.label) for name, rows in seen.summaries.items()},
+        {name: _whitening(rows, viewings.label) for name, rows in seen.summaries.items()},
     )
 
 
 def _exemplar_smoothing(
-    gaze: Viewings, seen: Features, totals: dict[str, np.ndarray], rng: np.random.Generator
+    viewings: Viewings, seen: Features, totals: dict[str, np.ndarray], rng: np.random.Generator
 ) -> dict[str, Smoothing]:
     """Chosen by how well the others predict one viewer of each of some stimuli."""
-    stimuli = rng.permutation(np.flatnonzero(gaze.viewers > 1))[:_SMOOTHING_VIEWINGS]
-    first, end = np.searchsorted(gaze.stimulus, [stimuli, stimuli + 1])
-    column = _columns(stimuli, len(gaze.stimuli))[gaze.stimulus]
-    viewings = np.flatnonzero(column >= 0)
-    column, sample = column[viewings], seen.take(viewings)
-    is_own = gaze.participant[viewings] == gaze.participant[rng.integers(first, end)][column]
+    stimuli = rng.permutation(np.flatnonzero(viewings.viewers > 1))[:_SMOOTHING_VIEWINGS]
+    first, end = np.searchsorted(viewings.stimulus, [stimuli, stimuli + 1])
+    column = _columns(stimuli, len(viewings.stimuli))[viewings.stimulus]
+    chosen = np.flatnonzero(column >= 0)
+    column, sample = column[chosen], seen.take(chosen)
+    is_own = viewings.participant[chosen] == viewings.participant[rng.integers(first, end)][column]
     own, others = (_exemplar_counts(sample, np.where(mask, column, -1), len(stimuli)) for mask in (is_own, ~is_own))
     return {name: likeliest_smoothing(own[name], _pooled(others, name), totals[name]) for name in own}
 
@@ -77,26 +76,26 @@ def _whitening(rows: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 class Evidence:
-    def __init__(self, settings: Settings, gaze: Viewings, seen: Features) -> None:
-        self.settings, self.gaze, self.seen = settings, gaze, seen
-        self._column = _columns(settings.exemplars, len(gaze.stimuli))[gaze.stimulus]
+    def __init__(self, settings: Settings, viewings: Viewings, seen: Features) -> None:
+        self.settings, self.viewings, self.seen = settings, viewings, seen
+        self._column = _columns(settings.exemplars, len(viewings.stimuli))[viewings.stimulus]
         self._exemplar_counts = _exemplar_counts(seen, self._column, len(settings.exemplars))
         self._exemplar_tables = self._tables(self._exemplar_counts)
-        self._category_sums = self._by_category(seen, gaze.label)
+        self._category_sums = self._by_category(seen, viewings.label)
 
     def of(self, test: Features, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(kinds, viewings, categories) without the viewings `left_out`, and which categories have any left."""
-        gaze, gone = self.gaze, self.seen.take(left_out)
-        viewings = np.bincount(np.delete(gaze.stimulus, left_out), minlength=len(gaze.stimuli))
-        category_viewings = np.bincount(gaze.category, viewings)
-        lost = self._by_category(gone, gaze.label[left_out])
+        viewings, gone = self.viewings, self.seen.take(left_out)
+        viewing_counts = np.bincount(np.delete(viewings.stimulus, left_out), minlength=len(viewings.stimuli))
+        category_viewings = np.bincount(viewings.category, viewing_counts)
+        lost = self._by_category(gone, viewings.label[left_out])
         sums = {name: total - lost[name] for name, total in self._category_sums.items()}
         grids = [
             test.grids[name] @ smoothing.log_odds(sums[name].clip(0))
             for (name, _), smoothing in zip(_CATEGORY_GRIDS, self.settings.of_categories, strict=True)
         ]
         shape, timing = (self._discriminant(name, test, sums[name], category_viewings) for name in ("shape", "timing"))
-        exemplar = self._mixture(test, gone, self._column[left_out], viewings[self.settings.exemplars] > 0)
+        exemplar = self._mixture(test, gone, self._column[left_out], viewing_counts[self.settings.exemplars] > 0)
         return np.stack([exemplar, shape, *grids, timing], dtype=np.float32), category_viewings > 0
 
     def _mixture(self, test: Features, gone: Features, gone_column: np.ndarray, remains: np.ndarray) -> np.ndarray:
@@ -114,20 +113,20 @@ class Evidence:
         log_odds += np.where(remains, 0, -1e9).astype(np.float32)
         log_odds -= log_odds.max(axis=1, keepdims=True)
         odds = np.exp(np.maximum(log_odds, -60, out=log_odds), out=log_odds)
-        category = self.gaze.category[self.settings.exemplars]
+        category = self.viewings.category[self.settings.exemplars]
         starts = runs(category)[:-1]
         exemplars = np.add.reduceat(remains, starts, dtype=np.float32)
         known = exemplars > 0
-        mixture = np.zeros((len(odds), len(self.gaze.categories)), np.float32)
+        mixture = np.zeros((len(odds), len(self.viewings.categories)), np.float32)
         if known.any():
             means = np.log(np.add.reduceat(odds, starts, axis=1)[:, known] / exemplars[known])
             mixture[:, category[starts][known]] = means - means.mean(axis=1, keepdims=True)
         return mixture
 
-    def _discriminant(self, name: str, test: Features, sums: np.ndarray, viewings: np.ndarray) -> np.ndarray:
+    def _discriminant(self, name: str, test: Features, sums: np.ndarray, viewing_counts: np.ndarray) -> np.ndarray:
         """Gaussians of one covariance around each category's mean summary."""
         mean, precision = self.settings.whitening[name]
-        offsets = (sums - viewings[:, None] * mean) / (viewings[:, None] + 2)
+        offsets = (sums - viewing_counts[:, None] * mean) / (viewing_counts[:, None] + 2)
         slopes = offsets @ precision
         return (test.summaries[name] - mean) @ slopes.T - 0.5 * np.vecdot(slopes, offsets)
 
@@ -137,7 +136,7 @@ class Evidence:
         }
 
     def _by_category(self, seen: Features, label: np.ndarray) -> dict[str, np.ndarray]:
-        count = len(self.gaze.categories)
+        count = len(self.viewings.categories)
         grids = {name: tally(seen.grids[name], label, count) for name in dict(_CATEGORY_GRIDS)}
         return grids | {name: _sums(rows, label, count) for name, rows in seen.summaries.items()}
 

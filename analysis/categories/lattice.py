@@ -11,7 +11,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from sketchgaze.analysis.maps.viewings import Unsupported, ranges
+from sketchgaze.analysis.findings import Unsupported
+from sketchgaze.analysis.maps.viewings import ranges
 
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 _REACH_SD = 6.0
@@ -37,7 +38,7 @@ class Lattice:
             not self._dense
             and (2 * _REACH_SD * sigma / self._step).clip(max=self._shape).prod(1).sum() > _SPARSE_VALUES
         ):
-            raise Unsupported("σ is too small a share of some stimuli for so many fixations. Raise --sigma-deg.")
+            raise Unsupported("σ is too small a share of some stimuli for so many fixations. Raise `sigma_deg=`.")
         product_variance = self._gather_sd**2 * (1 - (self._gather_sd / smallest) ** 2)
         aliasing = 2 * np.exp(-2 * np.pi**2 * product_variance / self._step**2).sum()
         self.relative_error = float(1.1 * aliasing + 3e-5)
@@ -62,7 +63,7 @@ class Lattice:
         for first in range(0, len(rows), _AT_ONCE):
             edges = bounds[first : first + _AT_ONCE + 1]
             some = slice(edges[0], edges[-1])
-            across, down = (_bells(centre[some, axis], sd[some, axis], self._shape[axis]) for axis in (0, 1))
+            across, down = (_gaussians(centre[some, axis], sd[some, axis], self._shape[axis]) for axis in (0, 1))
             across *= weight[some, None].astype(np.float32)
             for row, (start, stop) in zip(rows[first:], pairwise((edges - edges[0]).tolist()), strict=False):
                 np.dot(across[start:stop].T, down[start:stop], out=row)
@@ -91,7 +92,7 @@ def dense(rows: Rows) -> np.ndarray:
     return rows if isinstance(rows, np.ndarray) else rows.toarray()
 
 
-def _bells(centre: np.ndarray, sd: np.ndarray, nodes: int) -> np.ndarray:
+def _gaussians(centre: np.ndarray, sd: np.ndarray, nodes: int) -> np.ndarray:
     values = np.arange(nodes, dtype=np.float32) - centre.astype(np.float32)[:, None]
     values *= values
     values *= (-0.5 / sd**2).astype(np.float32)[:, None]

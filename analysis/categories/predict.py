@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.categories.folds import SPLITS, Split
-from sketchgaze.analysis.categories.prediction_tables import MODELS
+from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS
+from sketchgaze.analysis.categories.validation import SPLITS, Split
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.dataset.viewings import VIEWING
-from sketchgaze.analysis.maps.viewings import check_categories, gaze_of
+from sketchgaze.analysis.maps.viewings import check_categories, to_viewings
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError, notice
 
@@ -29,40 +29,43 @@ def predict_category(
 ) -> pd.DataFrame:
     """A row for each viewing of `on`: who saw what, the `predicted` category, its `probability`, and `p_<category>`.
 
+    `train` and `on` are each a study, session or fixation table, and `px_per_degree` overrides their scale. `model` is
+    `best` or `paper`, whose Gaussians have an SD of `sigma_deg` degrees. `seed` seeds the tuning.
+
     Only a viewing's gaze is used, so the model cannot know whether its stimulus was in training. `new_stimuli` says
     so, for the best calibrated probabilities; by default they are calibrated for an even mix of both.
     """
-    if model not in MODELS:
-        raise InputError(f"--model is {model!r}. For categories, choose from {', '.join(MODELS)}.")
-    training, testing = (_fixations(source, px_per_degree, flag) for source, flag in ((train, "--train"), (on, "--on")))
-    known, new = gaze_of(training, sigma_deg), gaze_of(testing, sigma_deg)
+    if model not in CATEGORY_MODELS:
+        raise InputError(f"`model=` is {model!r}. For categories, choose from {', '.join(CATEGORY_MODELS)}.")
+    training, testing = _fixations(train, px_per_degree, "train"), _fixations(on, px_per_degree, "on")
+    known, new = to_viewings(training, sigma_deg), to_viewings(testing, sigma_deg)
     if len(known.categories) < 2:
-        raise InputError(f"--train has only the category {known.categories[0]!r}. Give data of at least two.")
+        raise InputError(f"`train=` has only the category {known.categories[0]!r}. Give data of at least two.")
     check_categories(known)
     if known.timed != new.timed:
-        notice(f"Durations are not used, as {'--on' if known.timed else '--train'} lacks them.")
+        notice(f"Durations are not used, as {'`on=`' if known.timed else '`train=`'} lacks them.")
         known = known.untimed()
-    keys = [*VIEWING, "x_px", "y_px"]
+    keys = ["participant", "stimulus", "x_px", "y_px"]
     matched = testing.merge(training[keys].drop_duplicates(), "left", keys, indicator=True)
     if repeats := (matched["_merge"] == "both").groupby(matched["viewing"]).all().sum():
-        notice(f"{repeats:,} viewings of --on are in --train too. Their probabilities are too good to be a test.")
+        notice(f"{repeats:,} viewings of `on=` are in `train=` too. Their probabilities are too good to be a test.")
     if new_stimuli is None:
         notice(
-            f"{len({*new.stimuli} & {*known.stimuli}):,} of the {len(new.stimuli):,} stimuli of --on are in --train. "
-            "Probabilities are calibrated for an even mix; --seen-stimuli or --new-stimuli calibrates for one kind."
+            f"{len({*new.stimuli} & {*known.stimuli}):,} of the {len(new.stimuli):,} stimuli of `on=` are in `train=`. "
+            "Probabilities are calibrated for an even mix. `new_stimuli=True` calibrates them for new stimuli, and "
+            "its opposite for seen ones."
         )
     with one_thread():
-        chances = MODELS[model](seed).fit(known).probabilities(new.paths, _CALIBRATED_BY[new_stimuli])
-    # The table orders viewings by participant first, and `Gaze` by stimulus first.
-    chances = chances[np.lexsort((new.stimulus, new.participant))]
-    viewings = testing.drop_duplicates("viewing")[[*VIEWING, "category"]].reset_index(drop=True)
-    viewings = viewings.assign(predicted=known.categories[chances.argmax(axis=1)], probability=chances.max(axis=1))
-    viewings["pilot"] = bool(training["pilot"].any() or testing["pilot"].any())
-    return viewings.join(pd.DataFrame(chances, columns=[f"p_{category}" for category in known.categories]))
+        fitted = CATEGORY_MODELS[model](seed, _CALIBRATED_BY[new_stimuli]).fit(known)
+        probabilities = fitted.predict(new.paths)[np.argsort(new.number)]
+    table = testing.drop_duplicates("viewing")[[*VIEWING, "category"]].reset_index(drop=True)
+    table["predicted"], table["probability"] = known.categories[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+    table["pilot"] = bool(training["pilot"].any() or testing["pilot"].any())
+    return table.join(pd.DataFrame(probabilities, columns=[f"p_{category}" for category in known.categories]))
 
 
-def _fixations(source: Path | str | pd.DataFrame, px_per_degree: float | None, flag: str) -> pd.DataFrame:
+def _fixations(source: Path | str | pd.DataFrame, px_per_degree: float | None, parameter: str) -> pd.DataFrame:
     fixations = countable(load_sources([source], px_per_degree=px_per_degree).fixations)
     if fixations.empty:
-        raise InputError(f"{flag} has no fixation that counts: all are excluded or off their stimulus.")
+        raise InputError(f"`{parameter}=` has no fixation that counts: all are excluded or off their stimulus.")
     return fixations

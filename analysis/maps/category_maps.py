@@ -1,66 +1,138 @@
-"""Each category's map, marginalised map and sketch (§VI)."""
+"""Each category's map, marginalised map, hotspots and sketch (§VI)."""
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy import ndimage
 
-from sketchgaze.analysis.findings import POOLED, Findings
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
+from sketchgaze.analysis.findings import POOLED, Findings, Unsupported, attempt, levels_of
+from sketchgaze.analysis.maps.counts import counts, duration_and_count
 from sketchgaze.analysis.maps.density import category_maps
-from sketchgaze.analysis.maps.hotspots import SHARE_OF_PEAK, hotspot_tables
-from sketchgaze.analysis.maps.viewings import Viewings, check_categories
-from sketchgaze.stimuli.contours import Contours
+from sketchgaze.analysis.maps.viewings import Viewings, analyse_levels, check_categories, to_viewings
+from sketchgaze.analysis.parts.assign import assign_to_contours
+from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.stimuli.contours import Contours, contours_of
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
 _LONG_SIDE_PX = (128, 256)
+SHARE_OF_PEAK = 0.7
+CENTRAL_RADIUS = 0.15
+"""In fractions of the stimulus's width and height."""
+# Maps have an SD of 1 before they are averaged, so anything lower is rounding.
+_FLAT = 1e-6
 
 
-def map_size(gaze: Viewings) -> tuple[int, int]:
+def map_findings(
+    fixations: pd.DataFrame,
+    catalogue: Mapping[str, Stimulus],
+    *,
+    by: str = "regime",
+    sigma_deg: float = 1.0,
+    seed: int = 0,
+    images: Thumbnails | None = None,
+) -> Findings:
+    """Counts, the correlation of duration with count, category maps and sketches, hotspots and their groups.
+
+    `fixations` is a fixation table with a column `px_per_degree`, and `catalogue` has its stimuli's images and
+    contours, or is empty. Results are for each level of the variable `by`, and for `all`. `sigma_deg` is the SD of a
+    fixation's Gaussian in degrees, and `seed` seeds the resampling. `images` saves reading the catalogue's again.
+    """
+    fixations = included_fixations(fixations)
+    shown = fixations.drop_duplicates("stimulus")
+    size_px, contours = _map_size(to_viewings(fixations, sigma_deg)), contours_of(shown["stimulus"], catalogue)
+
+    def analyse(viewings: Viewings) -> Findings:
+        correlation = attempt("correlation of duration with count", duration_and_count, viewings, seed)
+        rows = fixations[fixations["viewing"].isin(viewings.number)]
+        maps = attempt("category maps", _maps_and_hotspots, viewings, size_px, rows, contours)
+        return Findings.joined([counts(viewings), correlation, maps])
+
+    maps = analyse_levels("maps", fixations, by, sigma_deg, analyse)
+    images = images or Thumbnails(catalogue, set(shown["stimulus"]))
+    return Findings.joined([maps, attempt("category sketches", _category_sketches, fixations, by, images, size_px)])
+
+
+def _map_size(viewings: Viewings) -> tuple[int, int]:
     """Width and height of the drawn maps: the median stimulus's shape, with 2 px to a σ if the limits allow."""
-    size_px = np.median(gaze.size_px, axis=0)
-    long_side = np.clip(2 / np.median(gaze.sigma.min(axis=1)), *_LONG_SIDE_PX)
+    size_px = np.median(viewings.size_px, axis=0)
+    long_side = np.clip(2 / np.median(viewings.sigma.min(axis=1)), *_LONG_SIDE_PX)
     width, height = np.maximum(np.round(size_px * long_side / size_px.max()), 1)
     return int(width), int(height)
 
 
-def maps_and_hotspots(
-    gaze: Viewings, size_px: tuple[int, int], fixations: pd.DataFrame, contours: Mapping[str, Contours]
+def _maps_and_hotspots(
+    viewings: Viewings, size_px: tuple[int, int], fixations: pd.DataFrame, contours: Mapping[str, Contours]
 ) -> Findings:
-    check_categories(gaze)
-    maps = dict(zip(gaze.categories, category_maps(gaze, size_px), strict=True))
+    check_categories(viewings)
+    maps = dict(zip(viewings.categories, category_maps(viewings, size_px), strict=True))
     arrays = {f"category_map/{category}": image.astype(np.float32) for category, image in maps.items()}
     if len(maps) < 2:
         reason = "There is only one category, and a marginalised map is a difference from the others."
         return Findings(arrays=arrays, left_out={"marginalised maps and hotspots": reason})
     mean = sum(maps.values()) / len(maps)
-    for image in maps.values():
-        image -= mean
-    arrays |= {f"marginal_map/{category}": image.astype(np.float32) for category, image in maps.items()}
-    return Findings(hotspot_tables(maps, fixations, contours), arrays, facts={"hotspot_share_of_peak": SHARE_OF_PEAK})
+    hotspots, groups = [], []
+    for category, image in maps.items():
+        arrays[f"marginal_map/{category}"] = (image - mean).astype(np.float32)
+        spots = find_hotspots(image - mean)
+        hotspots += [(category, rank, x, y, value, value / spots[0, 2]) for rank, (x, y, value) in enumerate(spots, 1)]
+        groups.append((category, _group(spots), len(spots)))
+    table = pd.DataFrame(hotspots, columns=["category", "rank", "x", "y", "value", "share_of_peak"])
+    tables = {
+        "hotspots": _with_parts(table, fixations, contours),
+        "category_groups": pd.DataFrame(groups, columns=["category", "group", "hotspots"]),
+    }
+    return Findings(tables, arrays, facts={"hotspot_share_of_peak": SHARE_OF_PEAK})
 
 
-def category_sketches(fixations: pd.DataFrame, images: Thumbnails, size_px: tuple[int, int]) -> Findings:
-    """The mean ink of the images that each regime showed of each category."""
+def _category_sketches(fixations: pd.DataFrame, by: str, images: Thumbnails, size_px: tuple[int, int]) -> Findings:
+    """The mean ink of the images of each category that were shown at each level."""
     if not images.paths:
-        reason = "There is no image of these stimuli. Name their folder with --stimuli."
-        return Findings(left_out={"category sketches": reason})
-    sketches: dict[str, set[str]] = {}
-    for category, name, regime in fixations[["category", "stimulus", "regime"]].drop_duplicates().to_numpy():
-        sketches.setdefault(name, set()).update(f"{each}/category_sketch/{category}" for each in (regime, POOLED))
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(size_px[::-1], np.uint32))
-    counts = Counter[str]()
-    for name in sorted(sketches.keys() & images.paths.keys()):
-        gray = np.asarray(images[name].convert("L").resize(size_px, Image.Resampling.BOX))
-        for sketch in sorted(sketches[name]):
-            totals[sketch] += gray
-            counts[sketch] += 1
-    missing = sorted(sketches.keys() - images.paths.keys())
-    return Findings(
-        arrays={name: (1 - total / (255 * counts[name])).astype(np.float32) for name, total in totals.items()},
-        notes=[
-            f"The category sketches lack {len(missing):,} stimuli that have no image, such as {name!r}."
-            for name in missing[:1]
-        ],
-    )
+        raise Unsupported("There is no image of these stimuli. Name their folder with `stimuli=`.")
+    levels = levels_of(fixations, by) | {POOLED: fixations}
+    found, shown_at = Findings(), {level: set(rows["stimulus"].unique()) for level, rows in levels.items()}
+    for category, shown in fixations.drop_duplicates("stimulus").groupby("category")["stimulus"]:
+        names = [name for name in shown if name in images.paths]
+        gray = np.array([images[name].convert("L").resize(size_px, Image.Resampling.BOX) for name in names])
+        for level, stimuli in shown_at.items():
+            if any(seen := [name in stimuli for name in names]):
+                ink = 1 - gray[seen].mean(axis=0) / 255
+                found.arrays[f"{level}/category_sketch/{category}"] = ink.astype(np.float32)
+    if missing := shown_at[POOLED] - images.paths.keys():
+        found.notes.append(
+            f"The category sketches lack {len(missing):,} stimuli that have no image, such as {min(missing)!r}."
+        )
+    return found
+
+
+def find_hotspots(marginal: np.ndarray) -> np.ndarray:
+    """(hotspots, 3): x, y and height of each local maximum that reaches `SHARE_OF_PEAK`, the highest first."""
+    high = marginal >= max(SHARE_OF_PEAK * marginal.max(), _FLAT)
+    # Touching maxima are equally high: they are one peak that lies between pixels.
+    peaks, _ = ndimage.label(high & (marginal == ndimage.maximum_filter(marginal, 3)), np.ones((3, 3)))
+    rows, columns = np.nonzero(peaks)
+    peak, (height, width) = peaks[rows, columns] - 1, marginal.shape
+    values = (columns + 0.5) / width, (rows + 0.5) / height, marginal[rows, columns]
+    found = np.column_stack([np.bincount(peak, value) / np.bincount(peak) for value in values])
+    return found[np.argsort(-found[:, 2], kind="stable")]
+
+
+def _group(hotspots: np.ndarray) -> str:
+    if len(hotspots) != 1:
+        return "multiple" if len(hotspots) else "none"
+    return "central" if np.hypot(*hotspots[0, :2] - 0.5) <= CENTRAL_RADIUS else "off-centre"
+
+
+def _with_parts(hotspots: pd.DataFrame, fixations: pd.DataFrame, contours: Mapping[str, Contours]) -> pd.DataFrame:
+    """A hotspot is assigned, like a fixation, on each of its category's contoured sketches; the commonest part wins."""
+    outlined = fixations[fixations["stimulus"].isin([name for name, found in contours.items() if found.parts])]
+    if outlined.empty or hotspots.empty:
+        return hotspots.assign(part="", part_share=np.nan)
+    spots = hotspots.reset_index(names="hotspot").merge(outlined.drop_duplicates("stimulus"), on="category")
+    spots = spots.assign(x_px=spots["x"] * spots["stimulus_width_px"], y_px=spots["y"] * spots["stimulus_height_px"])
+    assigned = assign_to_contours(spots.assign(part=""), contours)
+    shares = assigned.groupby("hotspot")["part"].value_counts(normalize=True).reset_index(name="part_share")
+    named = shares[shares["part"] != ""].sort_values(["part_share", "part"], ascending=[False, True])
+    return hotspots.join(named.drop_duplicates("hotspot").set_index("hotspot")).fillna({"part": ""})

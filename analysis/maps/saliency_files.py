@@ -24,7 +24,7 @@ def find_maps(folder: Path, categories: Mapping[str, str]) -> dict[str, Path]:
     Ids are only compared with the folder's listing, and never become paths.
     """
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name the folder of the model's maps with --maps.")
+        raise InputError(f"{folder} is not a folder. Name the folder of the model's maps with `maps=`.")
     files: dict[str, list[Path]] = {}
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)

@@ -1,4 +1,4 @@
-"""Scoring a saliency model's maps against fixations."""
+"""Scoring a saliency model's maps against fixations, with the conventions of the MIT/Tübingen benchmark."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,11 +10,10 @@ from PIL import Image
 
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
-from sketchgaze.analysis.findings import Findings, for_each_regime
-from sketchgaze.analysis.maps import metrics
+from sketchgaze.analysis.findings import Findings, for_each_level
 from sketchgaze.analysis.maps.density import draw
 from sketchgaze.analysis.maps.saliency_files import find_maps, read_map
-from sketchgaze.analysis.maps.viewings import Viewings, gaze_of
+from sketchgaze.analysis.maps.viewings import Viewings, to_viewings
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
@@ -22,53 +21,68 @@ from sketchgaze.stimuli.images import MAX_PIXELS
 
 METRICS = ("nss", "cc", "sim", "kl", "auc", "sauc")
 _MAX_THREADS = 4
+_EPSILON = 2.2204e-16
 
 
 def score_maps(
     source: Path | str | pd.DataFrame,
     maps: Path | str,
     *,
+    by: str = "regime",
     px_per_degree: float | None = None,
     sigma_deg: float = 1.0,
     durations: bool = True,
 ) -> pd.DataFrame:
-    """A row of `METRICS` for each regime and stimulus, empty where the folder `maps` has no map of it.
+    """A row of NSS, CC, SIM, KL, AUC and shuffled AUC for each stimulus, at each level of `by` and for `all`.
 
-    CC, SIM and KL compare with the map of Eq. 1, which without `durations` weighs every fixation 1.
+    `source` is a study, session or fixation table, and `px_per_degree` overrides its scale. `maps` is the folder of
+    saliency maps; a stimulus without one gets empty scores. CC, SIM and KL compare with the map of Eq. 1, whose
+    Gaussians have an SD of `sigma_deg` degrees, and which without `durations` weighs every fixation 1.
     """
     sources = load_sources([source], px_per_degree=px_per_degree)
     fixations = countable(sources.fixations)
     if fixations.empty:
-        raise InputError("No fixation counts, so there is nothing to score. `export --to csv` lists the reasons.")
+        raise InputError(
+            "No fixation counts, so there is nothing to score. `sketchgaze export --to csv` lists the reasons."
+        )
     categories = dict(fixations.drop_duplicates("stimulus")[["stimulus", "category"]].to_numpy())
     paths = find_maps(Path(maps), categories)
     if missing := sorted(categories.keys() - paths.keys()):
         notice(f"{maps} has no map of {len(missing):,} stimuli, such as {missing[0]!r}. Their scores are empty.")
-    found = for_each_regime(fixations, lambda rows: _scores(gaze_of(rows, sigma_deg), paths, durations))
+    found = for_each_level(fixations, by, lambda rows: _scores(to_viewings(rows, sigma_deg), paths, durations))
     for note in found.notes:
         notice(note)
     return found.tables["scores"].assign(pilot=sources.pilot)
 
 
-def _scores(gaze: Viewings, paths: Mapping[str, Path], durations: bool) -> Findings:
-    gaze = gaze if durations else gaze.untimed()
-    bounds, mapped = gaze.paths.bounds[gaze.stimulus_runs], np.flatnonzero([name in paths for name in gaze.stimuli])
+def _scores(viewings: Viewings, paths: Mapping[str, Path], durations: bool) -> Findings:
+    viewings = viewings if durations else viewings.untimed()
+    bounds, mapped = (
+        viewings.paths.bounds[viewings.stimulus_runs],
+        np.flatnonzero([name in paths for name in viewings.stimuli]),
+    )
     jobs = (
-        delayed(_score)(gaze, number, slice(*bounds[number : number + 2]), paths[gaze.stimuli[number]])
+        delayed(_score)(viewings, number, slice(*bounds[number : number + 2]), paths[viewings.stimuli[number]])
         for number in mapped
     )
     with one_thread():
         results = Parallel(min(cpu_count(), _MAX_THREADS), prefer="threads")(track(jobs, "Scoring", len(mapped)))
-    stimuli = {"stimulus": gaze.stimuli, "category": gaze.categories[gaze.category], "viewers": gaze.viewers}
+    stimuli = {
+        "stimulus": viewings.stimuli,
+        "category": viewings.categories[viewings.category],
+        "viewers": viewings.viewers,
+    }
     scores = pd.DataFrame([values for values, _ in results], mapped, METRICS, float)
     table = pd.DataFrame(stimuli | {"fixations": np.diff(bounds)}).join(scores)
     return Findings({"scores": table}, notes=sorted({note for _, notes in results for note in notes}))
 
 
-def _score(gaze: Viewings, stimulus: int, own: slice, path: Path) -> tuple[list[float], list[str]]:
-    width, height = gaze.size_px[stimulus].tolist()
+def _score(viewings: Viewings, stimulus: int, own: slice, path: Path) -> tuple[list[float], list[str]]:
+    width, height = viewings.size_px[stimulus].tolist()
     if width * height > MAX_PIXELS:
-        raise InputError(f"{gaze.stimuli[stimulus]!r} is {width}×{height} px, over the limit of {MAX_PIXELS:,} pixels.")
+        raise InputError(
+            f"{viewings.stimuli[stimulus]!r} is {width}×{height} px, over the limit of {MAX_PIXELS:,} pixels."
+        )
     saliency, notes = read_map(path), []
     if saliency.shape != (height, width):
         if saliency.shape == (width, height):
@@ -79,16 +93,51 @@ def _score(gaze: Viewings, stimulus: int, own: slice, path: Path) -> tuple[list[
     if saliency.min() < 0:
         notes.append("Maps with negative values are lifted to 0 for SIM and KL. Give densities, not their logarithms.")
     # A whole number of pixels, divided by the side and multiplied again, can fall just short of itself.
-    column, row = np.minimum(gaze.paths.xy * (width, height) + 1e-9, (width - 1, height - 1)).astype(int).T
+    column, row = np.minimum(viewings.paths.xy * (width, height) + 1e-9, (width - 1, height - 1)).astype(int).T
     everywhere = saliency[row, column]
     fixated = everywhere[own]
-    observed = metrics.as_density(draw(gaze.paths.xy[own], gaze.sigma[own], gaze.paths.duration[own], (width, height)))
-    predicted = metrics.as_density(saliency)
-    return [
-        metrics.nss(saliency, fixated),
-        metrics.cc(saliency, observed),
-        metrics.sim(predicted, observed),
-        metrics.kl(predicted, observed),
-        metrics.auc(fixated, saliency),
-        metrics.auc(fixated, np.delete(everywhere, own)),
-    ], notes
+    observed = as_density(
+        draw(viewings.paths.xy[own], viewings.sigma[own], viewings.paths.duration[own], (width, height))
+    )
+    predicted = as_density(saliency)
+    scores = [nss(saliency, fixated), cc(saliency, observed), sim(predicted, observed), kl(predicted, observed)]
+    return [*scores, auc(fixated, saliency), auc(fixated, np.delete(everywhere, own))], notes
+
+
+def nss(saliency: np.ndarray, fixated: np.ndarray) -> float:
+    """The mean z-score of the `fixated` values among all of the map's; 0 for a flat map."""
+    return float((fixated.mean() - saliency.mean()) / saliency.std()) if np.ptp(saliency) else 0.0
+
+
+def auc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The share of pairs in which the positive is higher; ties count half. NaN without negatives."""
+    if not negatives.size:
+        return np.nan
+    ordered = np.sort(negatives, axis=None)
+    below = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
+    return float(below.mean() / (2 * len(ordered)))
+
+
+def cc(first: np.ndarray, second: np.ndarray) -> float:
+    """Pearson's r over pixels; 0 if either map is flat."""
+    return float(np.corrcoef(first.ravel(), second.ravel())[0, 1]) if np.ptp(first) and np.ptp(second) else 0.0
+
+
+def as_density(image: np.ndarray) -> np.ndarray:
+    """Scaled to sum to 1, after lifting a negative minimum to 0. A map of zeros is uniform."""
+    lifted = image - min(image.min(), 0)
+    total = lifted.sum()
+    return np.divide(lifted, total, out=lifted) if total else np.full(image.shape, 1 / image.size)
+
+
+def sim(predicted: np.ndarray, observed: np.ndarray) -> float:
+    """The overlap of two densities."""
+    return float(np.minimum(predicted, observed).sum())
+
+
+def kl(predicted: np.ndarray, observed: np.ndarray) -> float:
+    """The Kullback-Leibler divergence of the observed density from the predicted one, in nats. Lower is better."""
+    ratio = predicted + _EPSILON
+    np.divide(observed, ratio, out=ratio)
+    ratio += _EPSILON
+    return float(np.vdot(observed, np.log(ratio, out=ratio)))

@@ -1,25 +1,24 @@
 """The fixation table as arrays. Positions and σ are fractions of the stimulus's width and height, y down."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from sketchgaze.analysis.findings import Findings, Unsupported, attempt, for_each_level
+from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError
 
 MIN_SIGMA_PX = 0.25
 SIGMA_SHARE_LIMITS = (1 / 2500, 100.0)
 """The smallest and largest σ, as a share of the stimulus's longer side."""
 MAX_CATEGORIES = 2000
+NO_DURATIONS = "Not every fixation has a duration."
 # A viewing whose durations are all 0 still has a map.
 _SHORTEST_MS = 1e-3
-
-
-class Unsupported(InputError):
-    """The data cannot support an analysis. The message is the reason."""
 
 
 def runs(*keys: np.ndarray) -> np.ndarray:
@@ -58,26 +57,28 @@ class Scanpaths:
         """The sum over each viewing of a value per fixation."""
         return np.add.reduceat(values, self.bounds[:-1])
 
-    def rows(self, viewings: np.ndarray) -> np.ndarray:
-        return ranges(self.bounds[viewings], self.lengths[viewings])
+    def rows(self, chosen: np.ndarray) -> np.ndarray:
+        return ranges(self.bounds[chosen], self.lengths[chosen])
 
-    def take(self, viewings: np.ndarray) -> "Scanpaths":
-        rows = self.rows(viewings)
-        return Scanpaths(self.xy[rows], self.duration[rows], np.append(0, np.cumsum(self.lengths[viewings])))
+    def take(self, chosen: np.ndarray) -> "Scanpaths":
+        rows = self.rows(chosen)
+        return Scanpaths(self.xy[rows], self.duration[rows], np.append(0, np.cumsum(self.lengths[chosen])))
 
     def pieces(self, size: int) -> Iterator[tuple[np.ndarray, "Scanpaths"]]:
-        """So many viewings at a time, with their numbers."""
-        for viewings in np.split(np.arange(len(self)), range(size, len(self), size)):
-            yield viewings, self.take(viewings)
+        """The viewings in pieces of `size`, each with their numbers."""
+        for chosen in np.split(np.arange(len(self)), range(size, len(self), size)):
+            yield chosen, self.take(chosen)
 
 
 @dataclass(frozen=True)
 class Viewings:
-    """Viewings, sorted by stimulus and then participant. Both are numbers into the lists of names, as is category."""
+    """Sorted by stimulus and then participant. Each of these, and a category, is an index into its list of names."""
 
     paths: Scanpaths
     sigma: np.ndarray
     """(fixations, 2). Each fixation has its own, since one stimulus may have been shown on several rigs."""
+    number: np.ndarray
+    """Each viewing's `viewing` in the fixation table."""
     stimulus: np.ndarray
     """Of each viewing."""
     participant: np.ndarray
@@ -107,7 +108,7 @@ class Viewings:
 
     @cached_property
     def viewer_runs(self) -> np.ndarray:
-        """Bounds, in viewings, of each viewer of each stimulus. One who saw it in two regimes is one viewer."""
+        """Bounds, in viewings, of each viewer of each stimulus. Someone who saw it twice is one viewer."""
         return runs(self.stimulus, self.participant)
 
     @cached_property
@@ -115,21 +116,22 @@ class Viewings:
         """How many people saw each stimulus."""
         return np.bincount(self.stimulus[self.viewer_runs[:-1]], minlength=len(self.stimuli))
 
-    def take(self, viewings: np.ndarray) -> "Viewings":
+    def take(self, chosen: np.ndarray) -> "Viewings":
         """Some viewings, in ascending order. Stimuli, participants and categories keep their numbers."""
         return replace(
             self,
-            paths=self.paths.take(viewings),
-            sigma=self.sigma[self.paths.rows(viewings)],
-            stimulus=self.stimulus[viewings],
-            participant=self.participant[viewings],
+            paths=self.paths.take(chosen),
+            sigma=self.sigma[self.paths.rows(chosen)],
+            number=self.number[chosen],
+            stimulus=self.stimulus[chosen],
+            participant=self.participant[chosen],
         )
 
     def untimed(self) -> "Viewings":
         return replace(self, paths=replace(self.paths, duration=np.ones(len(self.sigma))), timed=False)
 
 
-def gaze_of(fixations: pd.DataFrame, sigma_deg: float = 1.0) -> Viewings:
+def to_viewings(fixations: pd.DataFrame, sigma_deg: float = 1.0) -> Viewings:
     """From rows of a `countable` table. Unless all of them have a duration, each weighs 1."""
     if fixations.empty:
         raise Unsupported("There is no fixation that counts.")
@@ -150,6 +152,7 @@ def gaze_of(fixations: pd.DataFrame, sigma_deg: float = 1.0) -> Viewings:
     return Viewings(
         paths=Scanpaths((fixations[["x_px", "y_px"]].to_numpy(float) / size_px)[order], duration[order], bounds),
         sigma=(sigma_px[:, None] / size_px)[order],
+        number=viewing[firsts],
         stimulus=stimulus[firsts],
         participant=participant[firsts],
         category=category[order[stimulus_starts]],
@@ -161,18 +164,35 @@ def gaze_of(fixations: pd.DataFrame, sigma_deg: float = 1.0) -> Viewings:
     )
 
 
-def check_categories(gaze: Viewings) -> None:
+def analyse_levels(
+    name: str, fixations: pd.DataFrame, by: str, sigma_deg: float, analyse: Callable[[Viewings], Findings]
+) -> Findings:
+    """`for_each_level`, for an analysis of `Viewings`. A level that cannot support it is left out under `name`."""
+
+    def analyse_level(rows: pd.DataFrame) -> Findings:
+        found = attempt(name, lambda: analyse(to_viewings(rows, sigma_deg)))
+        if rows["duration_ms"].isna().nunique() > 1:
+            found.notes.append(
+                "Only some fixations have a duration. Where they are pooled with the rest, every fixation weighs 1."
+            )
+        return found
+
+    with one_thread():
+        return for_each_level(fixations, by, analyse_level)
+
+
+def check_categories(viewings: Viewings) -> None:
     """For analyses whose memory grows with categories × pixels or categories × viewings."""
-    if len(gaze.categories) > MAX_CATEGORIES:
-        raise Unsupported(f"There are {len(gaze.categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
+    if len(viewings.categories) > MAX_CATEGORIES:
+        raise Unsupported(f"There are {len(viewings.categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
 
 
 def _check_sigma(sigma_deg: float, sigma_px: np.ndarray, side_px: np.ndarray) -> None:
     if not (math.isfinite(sigma_deg) and sigma_deg > 0):
-        raise InputError(f"--sigma-deg is {sigma_deg:g}. Give the SD of the Gaussian in degrees, a number above 0.")
+        raise InputError(f"`sigma_deg=` is {sigma_deg:g}. Give the SD of the Gaussian in degrees, a number above 0.")
     least_px, most_px = np.maximum(side_px * SIGMA_SHARE_LIMITS[0], MIN_SIGMA_PX), side_px * SIGMA_SHARE_LIMITS[1]
     for row in np.flatnonzero((sigma_px < least_px) | (sigma_px > most_px))[:1]:
         raise InputError(
             f"σ = {sigma_deg:g}° is {sigma_px[row]:.4g} px, and on a stimulus of {side_px[row]} px it must be between "
-            f"{least_px[row]:.4g} and {most_px[row]:.0f} px. Check --px-per-degree and --sigma-deg."
+            f"{least_px[row]:.4g} and {most_px[row]:.0f} px. Check `px_per_degree=` and `sigma_deg=`."
         )

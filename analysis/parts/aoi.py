@@ -8,7 +8,6 @@ import shapely
 
 from sketchgaze.stimuli.contours import Contours
 
-_VIEWING = ["regime", "participant", "stimulus", "category"]
 _MEANS = [
     "fixations",
     "dwell_ms",
@@ -20,8 +19,11 @@ _MEANS = [
 ]
 
 
-def aoi_by_viewing(assigned: pd.DataFrame, contours: Mapping[str, Contours]) -> pd.DataFrame:
-    """One row for each viewing and each part of its stimulus, fixated or not. Unknown times and areas are NaN."""
+def aoi_by_viewing(assigned: pd.DataFrame, keys: list[str], contours: Mapping[str, Contours]) -> pd.DataFrame:
+    """One row for each viewing and each part of its stimulus, fixated or not. Unknown times and areas are NaN.
+
+    `keys` are the columns that describe a viewing, `viewing` and `stimulus` among them.
+    """
     entered = (assigned["part"] != assigned["part"].shift()) | (assigned["viewing"] != assigned["viewing"].shift())
     weight = assigned["duration_ms"].fillna(1.0)
     looks = assigned.assign(entered=entered, share=weight / weight.groupby(assigned["viewing"]).transform("sum"))
@@ -35,7 +37,8 @@ def aoi_by_viewing(assigned: pd.DataFrame, contours: Mapping[str, Contours]) -> 
         visits=("entered", "sum"),
     )
     parts = _areas(contours).merge(looks[["stimulus", "part"]].drop_duplicates(), how="outer")
-    table = assigned.drop_duplicates("viewing")[["viewing", *_VIEWING]].merge(parts).merge(measured, how="left")
+    table = assigned.drop_duplicates("viewing")[keys].merge(parts, on="stimulus")
+    table = table.merge(measured, "left", ["viewing", "part"])
     table = table.fillna({"fixations": 0, "dwell_ms": 0, "dwell_share": 0, "visits": 1})
     untimed = table["viewing"].isin(assigned["viewing"][assigned["duration_ms"].isna()])
     dwell_share = table["dwell_share"].where(table["viewing"].isin(assigned["viewing"][weight > 0]))
@@ -45,7 +48,7 @@ def aoi_by_viewing(assigned: pd.DataFrame, contours: Mapping[str, Contours]) -> 
         revisits=table["visits"] - 1,
         relative_dwell=dwell_share / table["area_share"],
     ).astype({"fixations": int, "revisits": int, "first_fixation_index": "Int64"})
-    columns = [*_VIEWING, "part", *_MEANS[:4], "first_fixation_index", *_MEANS[4:]]
+    columns = [*keys, "part", *_MEANS[:4], "first_fixation_index", *_MEANS[4:]]
     return table.sort_values(["viewing", "part"], ignore_index=True)[columns]
 
 
@@ -57,12 +60,12 @@ def aoi_by_category(by_viewing: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index()
 
 
-def transitions_by_viewing(assigned: pd.DataFrame) -> pd.DataFrame:
+def transitions_by_viewing(assigned: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Steps between the neighbours in each part sequence, including those that stay on a part."""
     looks = assigned[assigned["part"] != ""]
     steps = looks.assign(from_part=looks["part"].shift(), to_part=looks["part"])
     steps = steps[looks["viewing"] == looks["viewing"].shift()]
-    return steps.groupby([*_VIEWING, "from_part", "to_part"]).size().reset_index(name="count")
+    return steps.groupby([*keys, "from_part", "to_part"], dropna=False).size().reset_index(name="count")
 
 
 def transitions_by_category(by_viewing: pd.DataFrame) -> pd.DataFrame:

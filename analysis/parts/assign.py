@@ -2,46 +2,29 @@
 
 import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
-from sketchgaze.files import sha256
 from sketchgaze.stimuli.catalogue import Stimulus
-from sketchgaze.stimuli.contours import Contours, Part, read_contours
+from sketchgaze.stimuli.contours import Contours, Part, contours_of
 
 STAGES = ("only", "smallest", "nearest", "given", "none")
 REACH_DEG = 1.0
 
 
-def contours_of(fixations: pd.DataFrame, catalogue: Mapping[str, Stimulus]) -> dict[str, Contours]:
-    """The contours of the viewed stimuli that have a contour file."""
-    viewed = (catalogue.get(name) for name in sorted(fixations["stimulus"].unique()))
-    return {
-        stimulus.id: _read_once(stimulus, sha256(stimulus.contours_path))
-        for stimulus in viewed
-        if stimulus and stimulus.contours_path
-    }
-
-
-@lru_cache(maxsize=8192)
-def _read_once(stimulus: Stimulus, digest: str) -> Contours:
-    """Several analyses need the same contours, and repairing them is slow. `digest` notices an edited file."""
-    return read_contours(stimulus)
-
-
 def assign_parts(fixations: pd.DataFrame, catalogue: Mapping[str, Stimulus]) -> pd.DataFrame:
     """The fixations that count, with `part` filled in, and `part_stage` saying how.
 
+    `fixations` is a fixation table with a column `px_per_degree`, and `catalogue` has its stimuli's contours.
     The stage is `only` (the one contour that holds the fixation), `smallest` (of several), `nearest` (outline
     within 1°), `given` (by the table) or `none`. It is empty on a stimulus that has neither contours nor labels.
     A participant who comes with labels keeps them, trimmed and case-folded, and is not assigned.
     """
     fixations = included_fixations(fixations)
-    return assign_to_contours(fixations, contours_of(fixations, catalogue))
+    return assign_to_contours(fixations, contours_of(fixations["stimulus"].unique(), catalogue))
 
 
 def assign_to_contours(fixations: pd.DataFrame, contours: Mapping[str, Contours]) -> pd.DataFrame:

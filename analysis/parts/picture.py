@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
-from sketchgaze.analysis.parts.gaze import NO_PART
+from sketchgaze.analysis.parts.fixations import NO_PART
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.text import render_text
 

@@ -4,22 +4,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
+from sketchgaze.analysis.dataset.viewings import VIEWING
 from sketchgaze.analysis.parts.assign import assign_parts
-from sketchgaze.analysis.parts.encoding import gaze_of, labelled_categories, past_limits
-from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, MODELS, is_installed
-from sketchgaze.analysis.parts.sketch_files import write_sketches
+from sketchgaze.analysis.parts.fixations import labelled_categories, past_limits, to_fixations
+from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, PART_MODELS, is_installed
+from sketchgaze.analysis.parts.sketches import write_sketches
+from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError, notice
 from sketchgaze.stimuli.catalogue import Stimulus
 
 _KEPT = [
-    *("participant", "stimulus", "category", "regime", "fixation_index", "x_px", "y_px", "duration_ms"),
-    *("stimulus_width_px", "stimulus_height_px", "px_per_degree"),
+    *dict.fromkeys(["participant", "stimulus", "category", *VIEWING]),
+    *("fixation_index", "x_px", "y_px", "duration_ms", "stimulus_width_px", "stimulus_height_px", "px_per_degree"),
 ]
 
 
@@ -35,49 +36,52 @@ def predict_parts(
 ) -> pd.DataFrame:
     """A row for each fixation of `on` that counts, with the `predicted` part, its `probability`, and `p_<part>`.
 
-    Each category is learned from its own viewings in `train`, which needs contours or a `part` column; those of `on`
-    are never read. `p_<part>` is NaN for a part that the category lacks. `pictures` is a folder for each sketch with
-    its strokes coloured by part, and as LabelMe contours.
+    `train` and `on` are each a study, session or fixation table, and `px_per_degree` overrides their scale. Each
+    category is learned from its own viewings in `train`, which needs contours or a `part` column; those of `on` are
+    never read. `p_<part>` is NaN for a part that the category lacks.
+
+    `model` is `best`, `pmap`, `rnn` or `lstm`, and `seed` seeds it. `stimuli` is a folder with the images and contours
+    that either source lacks. `pictures` is a folder to write each sketch to, coloured by part and as LabelMe contours.
     """
     _check_model(model)
     same = train is on or (isinstance(train, Path | str) and isinstance(on, Path | str) and Path(train) == Path(on))
     known = load_sources([train], px_per_degree=px_per_degree)
     new = known if same else load_sources([on], px_per_degree=px_per_degree)
     training, testing = countable(known.fixations), countable(new.fixations)
-    for flag, table in (("--train", training), ("--on", testing)):
+    for parameter, table in (("`train=`", training), ("`on=`", testing)):
         if table.empty:
-            raise InputError(f"{flag} has no fixation that counts: all are excluded or off their stimulus.")
+            raise InputError(f"{parameter} has no fixation that counts: all are excluded or off their stimulus.")
     given = _given_stimuli(stimuli, pd.concat([training, testing]))
     outlined = {name: stimulus for name, stimulus in known.catalogue.items() if stimulus.contours_path}
     training = assign_parts(training, given | outlined)
 
-    chances = _chances(training, testing, model, seed, same_people=same)
+    probabilities = _probabilities(training, testing, model, seed, same_people=same)
     repeats = _repeats(training, testing)
     table = testing[_KEPT].assign(
         pilot=known.pilot or new.pilot,
         in_training=testing["viewing"].isin(repeats),
-        predicted=chances.dropna(how="all").idxmax(axis=1).reindex(testing.index, fill_value="").astype(str),
-        probability=chances.max(axis=1),
+        predicted=probabilities.dropna(how="all").idxmax(axis=1).reindex(testing.index, fill_value="").astype(str),
+        probability=probabilities.max(axis=1),
     )
-    table = table.join(chances.add_prefix("p_"))
+    table = table.join(probabilities.add_prefix("p_"))
     if len(repeats):
         notice(
-            f"{len(repeats):,} of the viewings of --on are labelled in --train too, and are marked in_training. Their "
+            f"{len(repeats):,} viewings of `on=` are labelled in `train=` too, and are marked in_training. Their "
             "probabilities are too good to be a test."
         )
     if known.pilot or new.pilot:
-        notice(f"{'--train' if known.pilot else '--on'} is pilot data, so the result is no evidence about people.")
+        notice(f"{'`train=`' if known.pilot else '`on=`'} is pilot data, so the result is no evidence about people.")
     if pictures is not None:
         write_sketches(table, given | new.catalogue, Path(pictures))
     return table
 
 
 def _check_model(model: str) -> None:
-    graded = [name for name, kind in MODELS.items() if kind.graded]
+    graded = [name for name, kind in PART_MODELS.items() if kind.graded]
     if model not in graded:
-        raise InputError(f"--model is {model!r}. For parts, choose one that gives probabilities: {', '.join(graded)}.")
+        raise InputError(f"`model=` is {model!r}. For parts, choose one that gives probabilities: {', '.join(graded)}.")
     if not is_installed(model):
-        raise InputError(f"--model {model} needs JAX. To add it, {HOW_TO_ADD_NEURAL}.")
+        raise InputError(f"The model {model} needs JAX. To add it, {HOW_TO_ADD_NEURAL}.")
 
 
 def _repeats(training: pd.DataFrame, testing: pd.DataFrame) -> pd.Index:
@@ -96,32 +100,34 @@ def _given_stimuli(folder: Path | str | None, fixations: pd.DataFrame) -> dict[s
     return find_stimuli([], dict(zip(shown["stimulus"], shown["category"], strict=True)), folder, [])
 
 
-def _chances(training: pd.DataFrame, testing: pd.DataFrame, model: str, seed: int, same_people: bool) -> pd.DataFrame:
+def _probabilities(
+    training: pd.DataFrame, testing: pd.DataFrame, model: str, seed: int, same_people: bool
+) -> pd.DataFrame:
     """A column for each part, and NaN in the rows of a category that training has no labels for."""
     if (training["part"] == "").all():
         raise InputError(
-            "--train has no fixation on a part. Give a study whose sketches have contours, name a folder of images "
-            "and contours with --stimuli, or fill the table's `part` column."
+            "`train=` has no fixation on a part. Give a study whose sketches have contours, name a folder of images "
+            "and contours with `stimuli=`, or fill the table's `part` column."
         )
     rows_of = testing.groupby("category").indices
     training = training[training["category"].isin(list(rows_of))]
     if refused := past_limits(training):
-        raise InputError(f"--train: {next(iter(refused.values()))}")
+        raise InputError(f"`train=`: {next(iter(refused.values()))}")
     # An id names one person only within one source.
-    gaze = testing if same_people else testing.assign(participant="")
+    asked = testing if same_people else testing.assign(participant="")
     found = []
-    with threadpool_limits(1):
+    with one_thread():
         for names, data in labelled_categories(training, seed):
             rows = rows_of.pop(names.category)
-            chances = MODELS[model]().fit(data).predict(gaze_of(gaze.iloc[rows], names))
-            found.append(pd.DataFrame(chances, testing.index[rows], names.parts, dtype=np.float64))
+            probabilities = PART_MODELS[model](data.seed).fit(data).predict(to_fixations(asked.iloc[rows], names))
+            found.append(pd.DataFrame(probabilities, testing.index[rows], names.parts, dtype=np.float64))
     if not found:
         raise InputError(
-            f"--train has no parts in any category of --on, such as {next(iter(rows_of))!r}. Parts are learned for "
+            f"`train=` has no parts in any category of `on=`, such as {next(iter(rows_of))!r}. Parts are learned for "
             "each category, so both sources must use the same category names."
         )
     if rows_of:
-        notice(f"--train has no parts in these categories, whose fixations get no prediction: {_some(list(rows_of))}.")
+        notice(f"`train=` has no parts in these categories, whose fixations get no prediction: {_some(list(rows_of))}.")
     return pd.concat(found).sort_index(axis=1).reindex(testing.index)
 
 

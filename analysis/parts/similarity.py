@@ -1,10 +1,12 @@
 """How alike the part sequences of a category are (§VIII)."""
 
+from itertools import pairwise
+
 import numpy as np
 from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cdist, cpdist
 
-from sketchgaze.analysis.parts.gaze import Training
+from sketchgaze.analysis.parts.fixations import Labelled, random_stream
 from sketchgaze.analysis.stats.resampling import bootstrap_interval
 
 MOST_PAIRS = 50_000
@@ -17,17 +19,20 @@ def similarities(first: list[str], second: list[str]) -> np.ndarray:
     return cpdist(first, second, scorer=LCSseq.normalized_similarity, dtype=np.float64)
 
 
-def similarity_summary(data: Training) -> dict[str, float]:
-    """One row of `part_similarity`, for a category with at least two sequences."""
-    sequences, rng = data.sequences, data.rng("similarity")
-    lengths, count = sequences.gaze.lengths, len(sequences.gaze.starts)
+def similarity_summary(data: Labelled) -> dict[str, float]:
+    """One row of `part_similarity`, for a category with at least two viewers."""
+    sequences, rng = data.sequences, random_stream(data.seed, "similarity")
+    lengths, count = sequences.fixations.lengths, len(sequences.fixations.starts)
     text = _spelled(sequences.part[None])[0]
-    words = np.array([text[start:][:length] for start, length in zip(sequences.gaze.starts, lengths, strict=True)], "O")
+    words = np.array([text[start:stop] for start, stop in pairwise([0, *np.cumsum(lengths)])], object)
 
     possible = count * (count - 1)
     pairs = np.arange(possible) if possible <= MOST_PAIRS else rng.choice(possible, MOST_PAIRS, replace=False)
     first, second = np.divmod(pairs, count - 1)
     second += second >= first
+    # Someone who saw a stimulus twice is not compared with themselves.
+    viewer = sequences.fixations.viewer[sequences.fixations.starts]
+    first, second = (member[viewer[first] != viewer[second]] for member in (first, second))
     similarity = similarities(words[first].tolist(), words[second].tolist())
     common = np.rint(similarity * np.maximum(lengths[first], lengths[second]))
     z = _z_scores(words, first, lengths[second], common, np.arange(data.parts), rng)
@@ -41,7 +46,7 @@ def similarity_summary(data: Training) -> dict[str, float]:
     ):
         medians[f"median_{name}"], low, high = _median_of_pairs(values, first, second, data.seed[0])
         intervals |= {f"{prefix}ci_low": low, f"{prefix}ci_high": high}
-    counts = {"n": count, "pairs": len(pairs), "pairs_sampled": possible > MOST_PAIRS}
+    counts = {"n": count, "pairs": len(first), "pairs_sampled": possible > MOST_PAIRS}
     return medians | intervals | counts | {"pairs_without_z": int(np.count_nonzero(np.isnan(z) | np.isnan(matched)))}
 
 

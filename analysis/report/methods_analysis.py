@@ -1,11 +1,11 @@
 """The methods text on the analyses: a paragraph for each one that gave a result."""
 
-from sketchgaze.analysis.categories.folds import STIMULUS_FOLDS
+from sketchgaze.analysis.categories.validation import STIMULUS_FOLDS
+from sketchgaze.analysis.maps.category_maps import SHARE_OF_PEAK
 from sketchgaze.analysis.maps.congruency import EXACT_UP_TO, STANDARD_ERROR
-from sketchgaze.analysis.maps.hotspots import SHARE_OF_PEAK
 from sketchgaze.analysis.parts.assign import REACH_DEG
 from sketchgaze.analysis.parts.evaluation import MOST_DTW_TESTS, TRAINING_SHARE, TRIALS
-from sketchgaze.analysis.parts.gaze import COPIES, JITTER_DEG
+from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG
 from sketchgaze.analysis.parts.similarity import MOST_PAIRS, RANDOM_SEQUENCES
 from sketchgaze.analysis.report.quoted import AUTHORS
 from sketchgaze.analysis.report.results import Results

@@ -1,10 +1,12 @@
 """Seeded intervals, tests and effect sizes."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy  # `scipy.stats` is slow to import, and this way loads only in a process that uses it.
 from numpy.typing import ArrayLike
 
 RESAMPLES = 1000
@@ -23,18 +25,16 @@ def bootstrap_interval(
     known = known[~np.isnan(known)]
     if len(known) < 2:
         return np.nan, np.nan
-    rng = np.random.default_rng(seed)
-    at_once = max(1, _VALUES_AT_ONCE // len(known))
-    resampled = [
-        statistic(known[rng.integers(len(known), size=(min(at_once, RESAMPLES - done), len(known)))], axis=1)
-        for done in range(0, RESAMPLES, at_once)
-    ]
-    low, high = np.percentile(np.concatenate(resampled), [2.5, 97.5])
-    return float(low), float(high)
+    batch = max(1, _VALUES_AT_ONCE // len(known))
+    found = scipy.stats.bootstrap([known], statistic, n_resamples=RESAMPLES, batch=batch, method="percentile", rng=seed)
+    return float(found.confidence_interval.low), float(found.confidence_interval.high)
 
 
 def resampling_counts(units: int, seed: int) -> np.ndarray:
-    """(units, RESAMPLES): how often each unit is drawn in each bootstrap resample."""
+    """(units, RESAMPLES): how often each unit is drawn in each bootstrap resample.
+
+    With counts, one matrix product resamples every category at once, which SciPy's bootstrap cannot do.
+    """
     rng = np.random.default_rng(seed)
     counts = np.empty((RESAMPLES, units), np.uint8)
     for resample in counts:
@@ -43,7 +43,7 @@ def resampling_counts(units: int, seed: int) -> np.ndarray:
 
 
 def percentile_intervals(resampled: np.ndarray) -> np.ndarray:
-    """(2, rows): the central 95% of each row, without its NaNs. NumPy's own `nanpercentile` loops over the rows."""
+    """(2, rows): the central 95% of each row, without its NaNs. `np.nanpercentile` is slow on many rows."""
     last = np.maximum((~np.isnan(resampled)).sum(axis=1) - 1, 0)
     places = np.stack([np.floor(0.025 * last), np.ceil(0.975 * last)]).astype(int)
     return np.sort(resampled, axis=1)[np.arange(len(resampled)), places]
@@ -59,8 +59,7 @@ def cohens_d(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
 
 def sign_test(above: int, below: int) -> float:
     """The one-sided chance of at least `above` of `above + below` fair coins."""
-    count = above + below
-    return sum(math.comb(count, heads) for heads in range(above, count + 1)) / 2**count
+    return float(scipy.special.bdtrc(above - 1, above + below, 0.5))
 
 
 def correlation(first: np.ndarray, second: np.ndarray, seed: int = 0) -> dict[str, float]:
@@ -79,8 +78,6 @@ def permutation_p(observed: float, shuffled: np.ndarray) -> float:
 
 
 def _pearson(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    varies = (np.ptp(first, axis=-1) > 0) & (np.ptp(second, axis=-1) > 0)
-    first, second = (values - values.mean(axis=-1, keepdims=True) for values in (first, second))
-    return np.vecdot(first, second) / np.where(
-        varies, np.sqrt(np.vecdot(first, first) * np.vecdot(second, second)), np.nan
-    )
+    """Along the last axis. A resample that does not vary gives NaN."""
+    with warnings.catch_warnings(action="ignore", category=scipy.stats.DegenerateDataWarning):
+        return scipy.stats.pearsonr(first, second, axis=-1).statistic

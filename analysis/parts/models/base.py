@@ -1,14 +1,14 @@
-"""The contract of every part model."""
+"""What every part model shares, and the two baselines that never look at the gaze."""
 
-from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
 import numpy as np
 
-from sketchgaze.analysis.parts.gaze import NO_PART, Gaze, Training
+from sketchgaze.analysis.parts.fixations import NO_PART, Fixations, Labelled, random_stream
+from sketchgaze.analysis.stats.model import Model
 
 
-class PartModel(ABC):
+class PartModel(Model[Labelled, Fixations]):
     """Learns from one category's labelled viewings, and names the parts under the fixations of others."""
 
     whole_viewings: ClassVar[bool] = False
@@ -16,30 +16,33 @@ class PartModel(ABC):
     graded: ClassVar[bool] = False
     """Whether it gives probabilities. The others put all the weight on their one answer."""
 
-    def fit(self, training: Training) -> Self:
-        """Forget any earlier fit, and learn from `training`."""
+    def fit(self, training: Labelled) -> Self:
         if (training.part == NO_PART).all():
             raise ValueError("No training fixation has a part.")
-        self.parts_ = training.parts
-        self._fit(training if self.whole_viewings else training.sequences)
-        return self
+        return super().fit(training if self.whole_viewings else training.sequences)
 
-    def predict(self, gaze: Gaze) -> np.ndarray:
-        """(fixations, parts), each row summing to 1. Its highest entry is the model's answer."""
-        if not hasattr(self, "parts_"):
-            raise RuntimeError("Call fit before predict.")
-        return self._predict(gaze) if len(gaze) else np.empty((0, self.parts_))
-
-    @abstractmethod
-    def _fit(self, training: Training) -> None: ...
-
-    @abstractmethod
-    def _predict(self, gaze: Gaze) -> np.ndarray: ...
+    def _count_labels(self, training: Labelled) -> int:
+        return training.parts
 
     def _certain(self, part: np.ndarray) -> np.ndarray:
-        return np.eye(self.parts_)[part]
+        return np.eye(self.labels_)[part]
 
 
-def softmax(scores: np.ndarray, axis: int = -1) -> np.ndarray:
-    weights = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    return weights / weights.sum(axis=axis, keepdims=True)
+class Random(PartModel):
+    """Uniform over the category's parts."""
+
+    def _fit(self, training: Labelled) -> None:
+        self.seed_ = random_stream(self.seed, "random").integers(2**63)
+
+    def _predict(self, fixations: Fixations) -> np.ndarray:
+        return self._certain(np.random.default_rng(self.seed_).integers(self.labels_, size=len(fixations)))
+
+
+class Majority(PartModel):
+    """Always the commonest training part."""
+
+    def _fit(self, training: Labelled) -> None:
+        self.commonest_ = np.bincount(training.part).argmax()
+
+    def _predict(self, fixations: Fixations) -> np.ndarray:
+        return self._certain(np.full(len(fixations), self.commonest_))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sketchgaze.analysis.parts.gaze import JITTER_DEG, Gaze, Training
+from sketchgaze.analysis.parts.fixations import JITTER_DEG, Fixations, Labelled
 from sketchgaze.analysis.parts.models.base import PartModel
 
 _PAIRS_AT_ONCE = 1_000_000
@@ -16,69 +16,74 @@ _ROUNDING = 1 + 1e-5
 class Dtw(PartModel):
     """The search is exact. A copy lies within the jitter of its source, which bounds all 50 in one alignment."""
 
-    def _fit(self, training: Training) -> None:
-        self.gaze_, self.part_, self.copies_ = training.gaze, training.part, training.augmented
-        self.slack_ = (JITTER_DEG / training.gaze.size_deg.min(axis=1)[training.gaze.starts]).astype(np.float32)
+    def _fit(self, training: Labelled) -> None:
+        self.fixations_, self.part_, self.copies_ = training.fixations, training.part, training.augmented
+        self.slack_ = (JITTER_DEG / training.fixations.size_deg.min(axis=1)[training.fixations.starts]).astype(
+            np.float32
+        )
 
-    def _predict(self, gaze: Gaze) -> np.ndarray:
-        source, copy = self.nearest(gaze)
-        xy, matched = gaze.xy.T.astype(np.float32), np.empty(len(gaze), np.intp)
-        for tests in _alike(gaze.lengths, self.gaze_.lengths[source], 1):
-            rows, their_rows = _rows(gaze, tests), _rows(self.gaze_, source[tests])
-            lengths = gaze.lengths[tests]
+    def _predict(self, fixations: Fixations) -> np.ndarray:
+        source, copy = self.nearest(fixations)
+        xy, matched = fixations.xy.T.astype(np.float32), np.empty(len(fixations), np.intp)
+        for tests in _alike(fixations.lengths, self.fixations_.lengths[source], 1):
+            rows, their_rows = _rows(fixations, tests), _rows(self.fixations_, source[tests])
+            lengths = fixations.lengths[tests]
             theirs = self.copies_[:, their_rows, copy[tests]]
-            match = _closest_on_path(xy[:, rows], theirs, lengths, self.gaze_.lengths[source[tests]])
+            match = _closest_on_path(xy[:, rows], theirs, lengths, self.fixations_.lengths[source[tests]])
             real = np.arange(len(rows))[:, None] < lengths
             matched[rows[real]] = (their_rows[0] + match)[real]
         return self._certain(self.part_[matched])
 
-    def nearest(self, gaze: Gaze) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, fixations: Fixations) -> tuple[np.ndarray, np.ndarray]:
         """For each test sequence, the nearest training sequence and which of its copies (0 is the original)."""
-        xy = gaze.xy.T.astype(np.float32)
-        source, copy = np.empty((2, len(gaze.starts)), np.intp)
-        order = np.argsort(gaze.lengths, kind="stable")
+        xy = fixations.xy.T.astype(np.float32)
+        source, copy = np.empty((2, len(fixations.starts)), np.intp)
+        order = np.argsort(fixations.lengths, kind="stable")
         at_once = max(1, _PAIRS_AT_ONCE // len(self.slack_))
         for tests in np.split(order, np.arange(at_once, len(order), at_once)):
-            bound = self._lower_bounds(gaze, xy, tests)
+            bound = self._lower_bounds(fixations, xy, tests)
             distance, copies = np.full(bound.shape, np.inf, np.float32), np.zeros(bound.shape, np.int8)
             first = np.arange(len(tests)), bound.argmin(axis=1)
-            distance[first], copies[first] = self._nearest_copies(gaze, xy, tests, first[1])
+            distance[first], copies[first] = self._nearest_copies(fixations, xy, tests, first[1])
             bound[first] = np.inf
             rivals = np.nonzero(bound <= _ROUNDING * distance[first][:, None])
-            distance[rivals], copies[rivals] = self._nearest_copies(gaze, xy, tests[rivals[0]], rivals[1])
+            distance[rivals], copies[rivals] = self._nearest_copies(fixations, xy, tests[rivals[0]], rivals[1])
             source[tests] = distance.argmin(axis=1)
             copy[tests] = copies[first[0], source[tests]]
         return source, copy
 
-    def _lower_bounds(self, gaze: Gaze, xy: np.ndarray, tests: np.ndarray) -> np.ndarray:
+    def _lower_bounds(self, fixations: Fixations, xy: np.ndarray, tests: np.ndarray) -> np.ndarray:
         """(tests, sources): no copy of the source is nearer than this."""
         bound = np.empty((len(tests), len(self.slack_)), np.float32)
-        lengths, their_lengths = gaze.lengths[tests], self.gaze_.lengths
+        lengths, their_lengths = fixations.lengths[tests], self.fixations_.lengths
         typical, their_typical = np.full(len(their_lengths), lengths.mean()), np.full(len(tests), their_lengths.mean())
         for sources in _alike(their_lengths, typical, len(tests), lanes=_LANES * len(tests)):
-            theirs = self.copies_[:, _rows(self.gaze_, sources), 0][:, :, None]
+            theirs = self.copies_[:, _rows(self.fixations_, sources), 0][:, :, None]
             for some in _alike(lengths, their_typical, len(sources)):
-                ours = xy[:, _rows(gaze, tests[some]), None]
+                ours = xy[:, _rows(fixations, tests[some]), None]
                 ends = lengths[some, None], their_lengths[sources]
                 bound[np.ix_(some, sources)] = _distances(ours, theirs, *ends, self.slack_[sources])
         return bound
 
     def _nearest_copies(
-        self, gaze: Gaze, xy: np.ndarray, tests: np.ndarray, sources: np.ndarray
+        self, fixations: Fixations, xy: np.ndarray, tests: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The distance and number of the nearest copy, for each pair of a test sequence and a source."""
         distance = np.empty((len(tests), self.copies_.shape[2]), np.float32)
-        lengths, their_lengths = gaze.lengths[tests], self.gaze_.lengths[sources]
+        lengths, their_lengths = fixations.lengths[tests], self.fixations_.lengths[sources]
         for some in _alike(lengths, their_lengths, distance.shape[1]):
-            ours, theirs = xy[:, _rows(gaze, tests[some]), None], self.copies_[:, _rows(self.gaze_, sources[some])]
+            ours, theirs = (
+                xy[:, _rows(fixations, tests[some]), None],
+                self.copies_[:, _rows(self.fixations_, sources[some])],
+            )
             distance[some] = _distances(ours, theirs, lengths[some, None], their_lengths[some, None])
         return distance.min(axis=1), distance.argmin(axis=1)
 
 
-def _rows(gaze: Gaze, sequences: np.ndarray) -> np.ndarray:
+def _rows(fixations: Fixations, sequences: np.ndarray) -> np.ndarray:
     """(longest, sequences): their rows, padded with the last."""
-    lengths = gaze.lengths[sequences]
-    return gaze.starts[sequences] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
+    lengths = fixations.lengths[sequences]
+    return fixations.starts[sequences] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
 
 
 def _alike(lengths: np.ndarray, other_lengths: np.ndarray, width: int, lanes: int = _LANES) -> Iterator[np.ndarray]:

@@ -3,20 +3,21 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import softmax
 
-from sketchgaze.analysis.parts.gaze import Gaze, Training
-from sketchgaze.analysis.parts.models.base import PartModel, softmax
+from sketchgaze.analysis.parts.fixations import Fixations, Labelled
+from sketchgaze.analysis.parts.models.base import PartModel
 from sketchgaze.analysis.parts.models.kde import Emissions
 
 PSEUDOCOUNT = 1.0
 
 
-def count_chain(training: Training) -> tuple[np.ndarray, np.ndarray]:
+def count_chain(training: Labelled) -> tuple[np.ndarray, np.ndarray]:
     """Initial (parts,) and transition (from, to) probabilities, from counts before augmentation plus `PSEUDOCOUNT`."""
     part, parts = training.part, training.parts
     added = PSEUDOCOUNT * (np.bincount(part, minlength=parts) > 0)
-    initial = np.bincount(part[training.gaze.starts], minlength=parts) + added
-    pairs = (part[:-1] * parts + part[1:])[np.diff(training.gaze.owner) == 0]
+    initial = np.bincount(part[training.fixations.starts], minlength=parts) + added
+    pairs = (part[:-1] * parts + part[1:])[np.diff(training.fixations.viewing_of) == 0]
     transition = np.bincount(pairs, minlength=parts**2).reshape(parts, parts) + added
     return initial / initial.sum(), transition / transition.sum(axis=1, keepdims=True)
 
@@ -25,7 +26,7 @@ def posteriors(
     initial: np.ndarray, transition: np.ndarray, log_emission: np.ndarray, steps: list[np.ndarray]
 ) -> np.ndarray:
     """Forward-backward over all sequences at once. Each step is rescaled, so no length or distance underflows."""
-    emission = softmax(log_emission)
+    emission = softmax(log_emission, axis=1)
     forward, backward = emission * initial, np.ones_like(emission)
     for rows in steps[1:]:
         forward[rows] = _normalised(forward[rows - 1]) @ transition * emission[rows]
@@ -58,7 +59,7 @@ _log_density = lru_cache(maxsize=1)(Emissions.log_density)
 
 
 class _Hmm(PartModel):
-    def _fit(self, training: Training) -> None:
+    def _fit(self, training: Labelled) -> None:
         self.initial_, self.transition_ = count_chain(training)
         self.emissions_ = _emissions(training)
 
@@ -68,13 +69,13 @@ class Pmap(_Hmm):
 
     graded = True
 
-    def _predict(self, gaze: Gaze) -> np.ndarray:
-        return posteriors(self.initial_, self.transition_, _log_density(self.emissions_, gaze), gaze.steps)
+    def _predict(self, fixations: Fixations) -> np.ndarray:
+        return posteriors(self.initial_, self.transition_, _log_density(self.emissions_, fixations), fixations.steps)
 
 
 class Viterbi(_Hmm):
     """The likeliest whole path (Eq. 7)."""
 
-    def _predict(self, gaze: Gaze) -> np.ndarray:
-        log_emission = _log_density(self.emissions_, gaze)
-        return self._certain(best_paths(self.initial_, self.transition_, log_emission, gaze.steps))
+    def _predict(self, fixations: Fixations) -> np.ndarray:
+        log_emission = _log_density(self.emissions_, fixations)
+        return self._certain(best_paths(self.initial_, self.transition_, log_emission, fixations.steps))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sketchgaze.analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.fixations import Fixations, Labelled
 
 ORDINAL_FLOOR = 0.5
 POSITION_FLOOR = 0.01
@@ -23,16 +23,16 @@ _LEAST_EXPONENT = -25.0
 _TRUSTED_SUM = 1e-3
 
 
-def choose_bandwidths(training: Training) -> np.ndarray:
+def choose_bandwidths(training: Labelled) -> np.ndarray:
     """(parts, 3) for j, x and y: each makes the fixations likeliest under the other sequences and their copies."""
     _, first, source = np.unique(
-        training.gaze.owner * training.parts + training.part, return_index=True, return_inverse=True
+        training.fixations.viewing_of * training.parts + training.part, return_index=True, return_inverse=True
     )
     search = _Search(training.part, source, np.eye(training.parts, dtype=np.float32)[training.part[first]])
     x, y = training.augmented
     return np.stack(
         [
-            search.best(training.gaze.ordinal[:, None].astype(np.float32), ORDINAL_FLOOR, 1.0),
+            search.best(training.fixations.ordinal[:, None].astype(np.float32), ORDINAL_FLOOR, 1.0),
             search.best(x, POSITION_FLOOR, POSITION_FLOOR),
             search.best(y, POSITION_FLOOR, POSITION_FLOOR),
         ],
@@ -68,26 +68,26 @@ class _Search:
 
 
 class Emissions:
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Labelled) -> None:
         self.training, self.bandwidths = training, choose_bandwidths(training)
 
-    def log_density(self, gaze: Gaze) -> np.ndarray:
+    def log_density(self, fixations: Fixations) -> np.ndarray:
         """(fixations, parts) over (j, x, y); −inf for a part that training lacks."""
-        training, order = self.training, np.argsort(gaze.ordinal, kind="stable")
-        points = np.vstack([gaze.ordinal, gaze.xy.T]).astype(np.float32)[:, order]
+        training, order = self.training, np.argsort(fixations.ordinal, kind="stable")
+        points = np.vstack([fixations.ordinal, fixations.xy.T]).astype(np.float32)[:, order]
         levels, starts = np.unique(points[0], return_index=True)
         runs = list(map(slice, starts, [*starts[1:], None]))
         present, kernels = np.unique(training.part), []
         for part in present:
             rows = training.part == part
             bandwidth = self.bandwidths[part].astype(np.float32)
-            kernels.append(_Kernels(training.gaze.ordinal[rows], training.augmented[:, rows], bandwidth))
+            kernels.append(_Kernels(training.fixations.ordinal[rows], training.augmented[:, rows], bandwidth))
         sums = np.array([one.binned_sum(points[1:], levels, runs) for one in kernels], dtype=float)
         log_sums = np.log(sums)
         # Far from every part the grid's error would decide, and its sums underflow.
         for column in np.flatnonzero(sums.max(axis=0) < _TRUSTED_SUM):
             log_sums[:, column] = [one.exact_log_sum(points[:, column]) for one in kernels]
-        result = np.full((len(gaze), training.parts), -np.inf)
+        result = np.full((len(fixations), training.parts), -np.inf)
         result[order[:, None], present] = log_sums.T - [one.log_mass() for one in kernels]
         return result
 
@@ -114,15 +114,15 @@ class _Kernels:
         low, cell = self.xy.min(axis=(1, 2))[:, None], self.bandwidth[1:, None] / _CELLS_PER_BANDWIDTH
         own_levels, grid = self._spread((self.xy - low[:, None]) / cell[:, None])
         _, columns, rows = grid.shape
-        grid = _bell(levels, own_levels, self.bandwidth[0] ** 2) @ grid.reshape(len(grid), -1)
+        grid = _gaussians(levels, own_levels, self.bandwidth[0] ** 2) @ grid.reshape(len(grid), -1)
         # Spreading over a cell adds a sixth of its square to the variance, which the kernels take off again.
         variance = _CELLS_PER_BANDWIDTH**2 - 1 / 6
         x, y = (xy - low) / cell
-        along_x = _bell(x, np.arange(columns, dtype=np.float32), variance)
+        along_x = _gaussians(x, np.arange(columns, dtype=np.float32), variance)
         down_each_row = np.empty((len(y), rows), np.float32)
         for run, plane in zip(runs, grid.reshape(-1, columns, rows), strict=True):
             np.matmul(along_x[run], plane, out=down_each_row[run])
-        along_y = _bell(y, np.arange(rows, dtype=np.float32), variance)
+        along_y = _gaussians(y, np.arange(rows, dtype=np.float32), variance)
         return np.einsum("nr,nr->n", down_each_row, along_y) * (_CELLS_PER_BANDWIDTH**2 / variance)
 
     def _spread(self, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +139,7 @@ class _Kernels:
         return levels.astype(np.float32), grid.reshape(-1, columns, rows)
 
 
-def _bell(points: np.ndarray, nodes: np.ndarray, variance: float) -> np.ndarray:
+def _gaussians(points: np.ndarray, nodes: np.ndarray, variance: float) -> np.ndarray:
     """(points, nodes)"""
     exponent = points[:, None] - nodes
     exponent *= exponent

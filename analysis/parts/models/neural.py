@@ -9,9 +9,10 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import softmax
 
-from sketchgaze.analysis.parts.gaze import COPIES, Gaze, Training
-from sketchgaze.analysis.parts.models.base import PartModel, softmax
+from sketchgaze.analysis.parts.fixations import COPIES, Fixations, Labelled, random_stream
+from sketchgaze.analysis.parts.models.base import PartModel
 
 HIDDEN = 16
 SETTINGS = ((0.12, 0.0), (0.03, 0.2))
@@ -42,16 +43,17 @@ class _Recurrent(PartModel):
     cell: ClassVar[Cell]
     drives: ClassVar[int]
 
-    def _fit(self, training: Training) -> None:
-        rng, gaze = training.rng("neural"), training.gaze
-        features = np.column_stack([gaze.ordinal, gaze.xy])
+    def _fit(self, training: Labelled) -> None:
+        rng, fixations = random_stream(self.seed, "neural"), training.fixations
+        features = np.column_stack([fixations.ordinal, fixations.xy])
         self.centre_, self.scale_ = features.mean(axis=0), np.maximum(features.std(axis=0), [1, 0.02, 0.02])
         counts = np.bincount(training.part, minlength=training.parts)
         self.absent_ = np.where(counts > 0, 0, -np.inf)
-        held = (rng.permutation(len(gaze.starts)) < np.ceil(VALIDATION_SHARE * len(gaze.starts)))[gaze.owner]
-        # A lone sequence has to serve for both.
+        viewers = fixations.viewer.max() + 1
+        held = (rng.permutation(viewers) < np.ceil(VALIDATION_SHARE * viewers))[fixations.viewer]
+        # A lone viewer has to serve for both.
         validation, learning = training[held], held if held.all() else ~held
-        ordinal = np.broadcast_to(gaze.ordinal[:, None], training.augmented.shape[1:])
+        ordinal = np.broadcast_to(fixations.ordinal[:, None], training.augmented.shape[1:])
         copies = self._standard(np.stack([ordinal, *training.augmented], axis=2)[learning])
         # About one pass over the sequences and their copies.
         rounds = int(np.clip(round(copies[..., 0].size / (_WINDOW * _BATCH * _STEPS_A_ROUND)), *_ROUNDS))
@@ -66,28 +68,28 @@ class _Recurrent(PartModel):
             trained = {name: np.asarray(value) for name, value in state[0].items()}
             for setting in range(len(rates)):
                 weights = {name: value[setting] for name, value in trained.items()}
-                probability = self._probabilities(weights, validation.gaze)
+                probability = self._probabilities(weights, validation.fixations)
                 loss = -np.log(probability[np.arange(len(probability)), validation.part] + 1e-9).mean()
                 if loss < least_loss:
                     self.weights_, least_loss, best_round = weights, loss, done
             if done - best_round >= max(_PATIENCE, rounds // 2):
                 break
 
-    def _predict(self, gaze: Gaze) -> np.ndarray:
-        return self._probabilities(self.weights_, gaze)
+    def _predict(self, fixations: Fixations) -> np.ndarray:
+        return self._probabilities(self.weights_, fixations)
 
     def _standard(self, features: np.ndarray) -> np.ndarray:
         return ((features - self.centre_) / self.scale_).astype(np.float32)
 
-    def _probabilities(self, weights: Weights, gaze: Gaze) -> np.ndarray:
-        drive = self._standard(np.column_stack([gaze.ordinal, gaze.xy])) @ weights["input"] + weights["bias"]
+    def _probabilities(self, weights: Weights, fixations: Fixations) -> np.ndarray:
+        drive = self._standard(np.column_stack([fixations.ordinal, fixations.xy])) @ weights["input"] + weights["bias"]
         # The extra last row is the state before any fixation.
-        hidden, memory = np.zeros((2, len(gaze) + 1, HIDDEN), np.float32)
-        for step, rows in enumerate(gaze.steps):
+        hidden, memory = np.zeros((2, len(fixations) + 1, HIDDEN), np.float32)
+        for step, rows in enumerate(fixations.steps):
             before = rows - 1 if step else np.full(len(rows), -1)
             total = drive[rows] + hidden[before] @ weights["recurrent"]
             hidden[rows], memory[rows] = type(self).cell(np, total, memory[before])
-        return softmax((hidden[:-1] @ weights["output"] + weights["prior"])[:, : self.parts_] + self.absent_)
+        return softmax((hidden[:-1] @ weights["output"] + weights["prior"])[:, : self.labels_] + self.absent_, axis=1)
 
 
 class Rnn(_Recurrent):
@@ -112,18 +114,18 @@ def _initial(drives: int, counts: np.ndarray, rng: np.random.Generator) -> Weigh
 
 
 def _rounds(
-    training: Training, copies: np.ndarray, rounds: int, rng: np.random.Generator
+    training: Labelled, copies: np.ndarray, rounds: int, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Batches of windows, each from the start of a sequence on through the next ones, in one of the copies.
 
     A sequence longer than a window also has windows that start inside it.
     """
-    gaze = training.gaze
-    place = np.arange(len(gaze)) - gaze.starts[gaze.owner]
+    fixations = training.fixations
+    place = np.arange(len(fixations)) - fixations.starts[fixations.viewing_of]
     openings, carried = np.flatnonzero(place % _WINDOW == 0), (place > 0).astype(np.float32)
     part, shape = training.part.astype(np.int32), (_STEPS_A_ROUND, 1, _BATCH)
     for _ in range(rounds):
-        rows = (rng.choice(openings, shape) + np.arange(_WINDOW)[:, None]) % len(gaze)
+        rows = (rng.choice(openings, shape) + np.arange(_WINDOW)[:, None]) % len(fixations)
         luck = rng.random((*shape, HIDDEN), np.float32)
         yield copies[rows, rng.integers(1 + COPIES, size=shape)], carried[rows, None], luck, part[rows]
 

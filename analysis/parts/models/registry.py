@@ -2,14 +2,13 @@
 
 from importlib.util import find_spec
 
-from sketchgaze.analysis.parts.models.base import PartModel
-from sketchgaze.analysis.parts.models.baselines import Majority, Random
+from sketchgaze.analysis.parts.models.base import Majority, PartModel, Random
 from sketchgaze.analysis.parts.models.best import Best
 from sketchgaze.analysis.parts.models.dtw import Dtw
 from sketchgaze.analysis.parts.models.hmm import Pmap, Viterbi
 from sketchgaze.analysis.parts.models.neural import Lstm, Rnn
 
-MODELS: dict[str, type[PartModel]] = {
+PART_MODELS: dict[str, type[PartModel]] = {
     "pmap": Pmap,
     "viterbi": Viterbi,
     "dtw": Dtw,
@@ -19,7 +18,6 @@ MODELS: dict[str, type[PartModel]] = {
     "majority": Majority,
     "best": Best,
 }
-PART_MODELS = tuple(MODELS)
 NEURAL = ("rnn", "lstm")
 HOW_TO_ADD_NEURAL = """run `pip install ".[neural]"` in the project's folder"""
 

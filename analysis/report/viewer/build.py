@@ -8,7 +8,6 @@ import pandas as pd
 from jinja2 import StrictUndefined, Template
 
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.parts.assign import contours_of
 from sketchgaze.analysis.report.pilots import pilot_mark
 from sketchgaze.analysis.report.style import COLOURS, YELLOW
 from sketchgaze.analysis.report.viewer.packing import as_text, spread
@@ -16,6 +15,7 @@ from sketchgaze.analysis.report.viewer.pictures import contour_lines, picture_li
 from sketchgaze.analysis.report.viewer.traces import trace_lines
 from sketchgaze.analysis.report.viewer.viewings import Showings, packed, viewings_of
 from sketchgaze.errors import InputError
+from sketchgaze.stimuli.contours import contours_of
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
 _SCRIPTS = ("data", "heat", "drawing", "stage", "traces", "words", "lists", "controls")
@@ -41,7 +41,7 @@ def viewer_html(
     found = {name: sources.catalogue[name] for name in ids if name in sources.catalogue}
     unread = []
     try:
-        outlined = contours_of(viewings.table, found)
+        outlined = contours_of(viewings.table["stimulus"], found)
     except InputError:  # An analysis that needs contours has stopped at it. The others must not fail for it.
         outlined, unread = {}, ["No contours are shown, since a file of them could not be read."]
     contours, labels = contour_lines(list(outlined.values()), room * _CONTOURS_SHARE)

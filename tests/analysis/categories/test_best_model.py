@@ -1,13 +1,11 @@
 import numpy as np
-import pytest
 
 from benchmarks.cohorts import cohort
 from sketchgaze.analysis.categories import evidence
+from sketchgaze.analysis.categories.analysis import category_findings
 from sketchgaze.analysis.categories.features import starts_at_one_place
-from sketchgaze.analysis.categories.logit import fit_weights, softmax
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
-from sketchgaze.analysis.maps.analyses import category_findings
-from sketchgaze.analysis.maps.viewings import gaze_of
+from sketchgaze.analysis.maps.viewings import to_viewings
 from tests.analysis.maps.tables import pooled, real
 
 
@@ -48,13 +46,6 @@ def test_more_stimuli_than_exemplars(monkeypatch):
 
 def test_a_fixation_cross_is_noticed():
     table = included_fixations(cohort())
-    assert not starts_at_one_place(gaze_of(table).paths)
+    assert not starts_at_one_place(to_viewings(table).paths)
     table.loc[table["fixation_index"] == 1, ["x_px", "y_px"]] = 512.0
-    assert starts_at_one_place(gaze_of(table).paths)
-
-
-def test_weights_that_made_the_labels_are_recovered():
-    rng = np.random.default_rng(0)
-    found, weights = rng.normal(size=(3, 6000, 4)), np.array([1.5, 0, -0.7])
-    label = (softmax(np.tensordot(weights, found, 1)).cumsum(axis=1) > rng.random((6000, 1))).argmax(axis=1)
-    assert fit_weights(found, np.ones((6000, 4), bool), label, np.zeros(3)) == pytest.approx(weights, abs=0.07)
+    assert starts_at_one_place(to_viewings(table).paths)

@@ -1,6 +1,4 @@
-"""What every model of categories must do."""
-
-import pickle
+"""What category models must do, beyond the contract of every model."""
 
 import joblib
 import numpy as np
@@ -9,12 +7,11 @@ import pytest
 
 from benchmarks.categories import calibration_error, shuffled_stimuli, shuffled_viewings
 from benchmarks.cohorts import cohort
-from sketchgaze.analysis.categories.folds import SPLITS, Fold, held_out
+from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
 from sketchgaze.analysis.categories.predict import predict_category
-from sketchgaze.analysis.categories.prediction_tables import MODELS
+from sketchgaze.analysis.categories.validation import SPLITS, Fold, held_out
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
-from sketchgaze.analysis.maps.analyses import CATEGORY_MODELS, category_findings
-from sketchgaze.analysis.maps.viewings import gaze_of
+from sketchgaze.analysis.maps.viewings import to_viewings
 from tests.analysis.maps.tables import generated, listed, pooled
 
 pytestmark = pytest.mark.parametrize("model", CATEGORY_MODELS)
@@ -24,7 +21,7 @@ def summary(table, model, **keys):
     return pooled(category_findings(table, models=[model]), "category_summary", **keys)
 
 
-def chances(predicted):
+def probabilities(predicted):
     return predicted.filter(regex="^p_").to_numpy()
 
 
@@ -50,14 +47,14 @@ def test_what_a_fold_leaves_out_has_no_bearing(model, split):
     table = included_fixations(
         pd.concat([cohort(regime=name).replace(f"^{name}0", "P", regex=True) for name in ("r", "s")])
     )
-    gaze = gaze_of(table)
-    groups = held_out(gaze, split, 0)[:2]
-    folds = [Fold(viewings, gaze.paths.take(viewings)) for viewings in groups]
-    before = MODELS[model](0).fit(gaze).scores(folds, split)[0]
-    changed, rows = gaze_of(table), gaze.paths.rows(groups[0])
+    viewings = to_viewings(table)
+    groups = held_out(viewings, split, 0)[:2]
+    folds = [Fold(chosen, viewings.paths.take(chosen)) for chosen in groups]
+    before = CATEGORY_MODELS[model](0).fit(viewings).scores(folds, split)[0]
+    changed, rows = to_viewings(table), viewings.paths.rows(groups[0])
     changed.paths.xy[rows] = 0.9 - 0.8 * changed.paths.xy[rows]
     changed.paths.duration[rows] *= np.linspace(0.5, 3, len(rows))
-    after = MODELS[model](0).fit(changed).scores(folds, split)[0]
+    after = CATEGORY_MODELS[model](0).fit(changed).scores(folds, split)[0]
     for durations in (True, False):
         np.testing.assert_allclose(after[durations], before[durations], atol=2e-3)
 
@@ -73,9 +70,9 @@ def test_only_the_gaze_of_a_test_viewing_is_used(model):
     disguised = on.assign(participant="all000", stimulus="other " + on["stimulus"], category="?", px_per_degree=3.0)
     disguised[["x_px", "stimulus_width_px"]] *= 2
     disguised[["y_px", "stimulus_height_px"]] /= 4
-    plain = chances(predict_category(train, on, model=model))
-    np.testing.assert_array_equal(chances(predict_category(train, disguised, model=model)), plain)
-    alone = chances(predict_category(train, on[on["stimulus"] == on["stimulus"].min()], model=model))
+    plain = probabilities(predict_category(train, on, model=model))
+    np.testing.assert_array_equal(probabilities(predict_category(train, disguised, model=model)), plain)
+    alone = probabilities(predict_category(train, on[on["stimulus"] == on["stimulus"].min()], model=model))
     np.testing.assert_allclose(alone, plain[:1], atol=1e-3)
 
 
@@ -86,7 +83,7 @@ def test_probabilities_are_calibrated(model, new_stimuli):
     if new_stimuli:
         train, on = train[train["stimulus"].str[-3] < "2"], on[on["stimulus"].str[-3] >= "2"]
     predicted = predict_category(train, on, model=model, new_stimuli=new_stimuli)
-    np.testing.assert_allclose(chances(predicted).sum(axis=1), 1)
+    np.testing.assert_allclose(probabilities(predicted).sum(axis=1), 1)
     assert (predicted["predicted"] == predicted["category"]).mean() > 0.3
     assert calibration_error(predicted) < 0.08
 
@@ -98,20 +95,6 @@ def test_workers_change_nothing(model, backend):
         shared_out = category_findings(table, models=[model]).tables
     for name, frame in category_findings(table, models=[model]).tables.items():
         pd.testing.assert_frame_equal(shared_out[name], frame, check_exact=True)
-
-
-def test_a_fit_forgets_the_last_leaves_its_input_alone_and_can_be_saved(model):
-    gaze = gaze_of(generated(0))
-    for array in (gaze.paths.xy, gaze.paths.duration, gaze.sigma):
-        array.flags.writeable = False
-    refitted = pickle.loads(pickle.dumps(MODELS[model](0).fit(gaze_of(generated(1, categories=2))).fit(gaze)))
-    fresh = MODELS[model](0).fit(gaze)
-    np.testing.assert_array_equal(*(one.probabilities(gaze.paths, SPLITS) for one in (refitted, fresh)))
-
-
-def test_predicting_needs_a_fit(model):
-    with pytest.raises(AttributeError):
-        MODELS[model](0).probabilities(gaze_of(generated(0)).paths, SPLITS)
 
 
 def test_a_category_that_only_the_test_participant_saw_is_never_predicted(model):
@@ -127,7 +110,7 @@ def test_a_category_that_only_the_test_participant_saw_is_never_predicted(model)
 def test_scant_data_gives_finite_answers(model, seed):
     table = generated(seed, categories=2, stimuli=2 + seed, people=2, longest=1 + seed % 3, snap_px=20 * (seed % 2))
     assert pooled(category_findings(table, models=[model]), "category_prediction")["rate"].between(0, 1).all()
-    assert np.isfinite(chances(predict_category(table, table, model=model))).all()
+    assert np.isfinite(probabilities(predict_category(table, table, model=model))).all()
 
 
 @pytest.mark.filterwarnings("error")

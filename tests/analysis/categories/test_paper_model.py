@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from sketchgaze.analysis.categories import lattice
-from sketchgaze.analysis.categories.folds import Fold
+from sketchgaze.analysis.categories.analysis import category_findings
 from sketchgaze.analysis.categories.paper_model import PaperModel
-from sketchgaze.analysis.maps.analyses import category_findings
-from sketchgaze.analysis.maps.viewings import gaze_of
+from sketchgaze.analysis.categories.validation import Fold
+from sketchgaze.analysis.maps.viewings import to_viewings
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed, pooled, real
 
@@ -35,16 +35,16 @@ def test_rates_are_the_equations(seed, sigma_px, regimes):
 def test_the_lattice_keeps_its_error_bound(monkeypatch, rows, sigma_px):
     monkeypatch.setattr(lattice, "_DENSE_CELLS", 10**6 if rows == "dense" else 0)
     table = generated(0, sigma_px=sigma_px, stimuli=1, longest=40, regimes=2)
-    gaze, at = gaze_of(table), np.random.default_rng(0).random((5000, 2)).round(2)
-    grid, weight = lattice.Lattice(gaze.sigma, 1), gaze.paths.duration / gaze.paths.duration.sum()
-    image = grid.spread(gaze.paths.xy, gaze.sigma, weight, np.array([0, len(weight)]))
+    viewings, at = to_viewings(table), np.random.default_rng(0).random((5000, 2)).round(2)
+    grid, weight = lattice.Lattice(viewings.sigma, 1), viewings.paths.duration / viewings.paths.duration.sum()
+    image = grid.spread(viewings.paths.xy, viewings.sigma, weight, np.array([0, len(weight)]))
     read = lattice.dense(grid.gather(at, np.ones(len(at)), np.arange(len(at) + 1)) @ image.T)
     np.testing.assert_allclose(read[:, 0], brute_force.raw_map(table, at), rtol=grid.relative_error, atol=1e-7)
 
 
 def test_scores_are_equation_five():
     train, test = generated(1), generated(2, stimuli=1, people=8, sides=(300, 400))
-    scores = PaperModel().fit(gaze_of(train)).scores([Fold.of_new(gaze_of(test).paths)], "subject")[0]
+    scores = PaperModel().fit(to_viewings(train)).scores([Fold.of_new(to_viewings(test).paths)], "subject")[0]
     for durations in (True, False):
         np.testing.assert_allclose(scores[durations], brute_force.scores(train, test, None, durations), atol=2e-3)
 
@@ -53,7 +53,7 @@ def test_a_near_tie_is_decided_as_the_equations_decide_it():
     train = listed([("A", "a/1", 30.3, 50), ("A", "b/1", 69.7, 50)])
     near = [("B", f"x/{number}", 50 + shift, 40 + number) for number, shift in enumerate([-1e-6, 1e-6] * 8)]
     test = listed(near)
-    scores = PaperModel().fit(gaze_of(train)).scores([Fold.of_new(gaze_of(test).paths)], "subject")[0][False]
+    scores = PaperModel().fit(to_viewings(train)).scores([Fold.of_new(to_viewings(test).paths)], "subject")[0][False]
     assert scores.argmax(axis=1).tolist() == (test["x_px"] > 50).tolist()
 
 

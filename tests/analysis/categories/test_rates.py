@@ -2,18 +2,17 @@ import numpy as np
 import pytest
 
 from benchmarks.cohorts import cohort
-from sketchgaze.analysis.categories.folds import held_out
 from sketchgaze.analysis.categories.paper_model import PaperModel
-from sketchgaze.analysis.categories.prediction_tables import cross_validate
 from sketchgaze.analysis.categories.rates import Rates
+from sketchgaze.analysis.categories.validation import cross_validate, held_out
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
-from sketchgaze.analysis.maps.viewings import gaze_of
+from sketchgaze.analysis.maps.viewings import to_viewings
 from tests.analysis.maps.tables import listed
 
 
 def test_each_participant_counts_once_in_a_category():
     rows = [("A", "a/1", 1, 1), ("B", "a/1", 2, 2), ("A", "a/2", 3, 3), ("A", "a/3", 4, 4), ("A", "b/1", 5, 5)]
-    rates, predicted = Rates(gaze_of(listed(rows)), 0), np.array([0, 0, 1, 1, 1])
+    rates, predicted = Rates(to_viewings(listed(rows)), 0), np.array([0, 0, 1, 1, 1])
     assert rates.of(predicted) == pytest.approx([(1 / 3 + 1) / 2, 1])
     confusion = rates.confusion(predicted)
     assert confusion[["category", "predicted", "viewings"]].to_numpy().tolist() == [
@@ -25,38 +24,46 @@ def test_each_participant_counts_once_in_a_category():
 
 
 def test_intervals_resample_what_the_split_holds_out():
-    gaze = gaze_of(included_fixations(cohort(categories=2, stimuli=100, participants=8)))
+    viewings = to_viewings(included_fixations(cohort(categories=2, stimuli=100, participants=8)))
     # Half of the stimuli are always right: participants agree exactly, and stimuli differ as coins do.
-    predicted = np.where(gaze.stimulus % 2, gaze.label, 1 - gaze.label)
-    by_subject, by_stimulus = (Rates(gaze, 0).with_intervals(predicted, split)[1] for split in ("subject", "stimulus"))
+    predicted = np.where(viewings.stimulus % 2, viewings.label, 1 - viewings.label)
+    by_subject, by_stimulus = (
+        Rates(viewings, 0).with_intervals(predicted, split)[1] for split in ("subject", "stimulus")
+    )
     assert by_subject["ci_high"] - by_subject["ci_low"] < 0.01
     assert by_stimulus["ci_high"] - by_stimulus["ci_low"] == pytest.approx(2 * 1.96 * 0.05, abs=0.03)
 
 
 def test_a_category_that_is_one_group_of_participants_is_never_significant():
     table = cohort(categories=2)
-    gaze = gaze_of(included_fixations(table[(table["category"] == "c000") == (table["participant"] < "all003")]))
-    assert Rates(gaze, 0).p_permutation(gaze.label) == 1
+    viewings = to_viewings(
+        included_fixations(table[(table["category"] == "c000") == (table["participant"] < "all003")])
+    )
+    assert Rates(viewings, 0).p_permutation(viewings.label) == 1
 
 
 def test_many_viewers_of_few_stimuli_are_little_evidence():
-    gaze = gaze_of(included_fixations(cohort(categories=2, stimuli=4, participants=50)))
-    assert Rates(gaze, 0).p_permutation(gaze.label) == pytest.approx(1 / 6, abs=0.04)
+    viewings = to_viewings(included_fixations(cohort(categories=2, stimuli=4, participants=50)))
+    assert Rates(viewings, 0).p_permutation(viewings.label) == pytest.approx(1 / 6, abs=0.04)
 
 
 def test_the_permutation_test_keeps_its_level():
     p = []
     for seed in range(60):
-        gaze = gaze_of(
+        viewings = to_viewings(
             included_fixations(cohort(categories=3, stimuli=30, participants=3, category_share=0, seed=seed))
         ).untimed()
-        p.append(Rates(gaze, seed).p_permutation(cross_validate(PaperModel().fit(gaze), gaze, "stimulus", seed)[False]))
+        p.append(
+            Rates(viewings, seed).p_permutation(
+                cross_validate(PaperModel().fit(viewings), viewings, "stimulus", seed)[False]
+            )
+        )
     assert np.mean(np.array(p) <= 0.05) <= 0.1 and 0.35 < np.mean(p) < 0.65
 
 
 def test_stimulus_folds_keep_a_stimulus_whole_and_balance_categories():
-    gaze = gaze_of(included_fixations(cohort(stimuli=62)))
-    folds = [np.unique(gaze.stimulus[viewings]) for viewings in held_out(gaze, "stimulus", 0)]
+    viewings = to_viewings(included_fixations(cohort(stimuli=62)))
+    folds = [np.unique(viewings.stimulus[chosen]) for chosen in held_out(viewings, "stimulus", 0)]
     assert sorted(np.concatenate(folds)) == list(range(62))
-    assert np.ptp([np.bincount(gaze.category[stimuli]) for stimuli in folds], axis=0).max() == 1
-    assert held_out(gaze, "stimulus", 1)[0].tolist() != held_out(gaze, "stimulus", 0)[0].tolist()
+    assert np.ptp([np.bincount(viewings.category[stimuli]) for stimuli in folds], axis=0).max() == 1
+    assert held_out(viewings, "stimulus", 1)[0].tolist() != held_out(viewings, "stimulus", 0)[0].tolist()

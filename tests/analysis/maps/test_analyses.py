@@ -6,12 +6,13 @@ import pytest
 from PIL import Image
 
 from benchmarks.cohorts import cohort
+from sketchgaze.analysis.categories.analysis import category_findings
 from sketchgaze.analysis.categories.predict import predict_category
 from sketchgaze.analysis.dataset.fixation_table import countable, included_fixations
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.maps.analyses import category_findings, ioc_findings, map_findings
-from sketchgaze.analysis.maps.hotspots import find_hotspots
+from sketchgaze.analysis.maps.category_maps import find_hotspots, map_findings
+from sketchgaze.analysis.maps.congruency import ioc_findings
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.simulate import simulate
 from sketchgaze.stimuli.catalogue import read_catalogue
@@ -153,15 +154,15 @@ def test_predictions_stay_with_their_viewings(caplog):
         "Za/9sb",
         "Zb/9ra",
     ]
-    assert "Durations are not used" in caplog.text and "--train too" not in caplog.text
+    assert "Durations are not used" in caplog.text and "`train=` too" not in caplog.text
     predict_category(train, train)
-    assert "8 viewings of --on are in --train too" in caplog.text
+    assert "8 viewings of `on=` are in `train=` too" in caplog.text
 
 
 def test_a_shared_first_fixation_is_not_taken_for_a_repeated_viewing(caplog):
     train = listed([("A", "a/1", 50, 50), ("A", "a/1", 10, 10), ("A", "b/1", 80, 80)])
     predict_category(train, listed([("A", "a/1", 50, 50), ("A", "a/1", 12, 12)]))
-    assert "--train too" not in caplog.text
+    assert "`train=` too" not in caplog.text
 
 
 def test_too_many_categories_are_left_out(monkeypatch):

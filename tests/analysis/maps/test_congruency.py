@@ -6,10 +6,8 @@ from hypothesis import given, strategies as st
 from benchmarks.cohorts import cohort
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps import congruency as module
-from sketchgaze.analysis.maps.analyses import ioc_findings
-from sketchgaze.analysis.maps.congruency import congruency, random_congruency
-from sketchgaze.analysis.maps.negatives import Negatives
-from sketchgaze.analysis.maps.viewings import gaze_of
+from sketchgaze.analysis.maps.congruency import Negatives, congruency, ioc_findings, random_congruency
+from sketchgaze.analysis.maps.viewings import to_viewings
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed, pooled, real
 
@@ -28,7 +26,9 @@ def test_expected_files(shared, name):
 def test_small_sets_are_exact(seed, sigma_px, snap_px, regimes):
     table = generated(seed, sigma_px=sigma_px, snap_px=snap_px, regimes=regimes, stimuli=8)
     # With the tiniest σ, a few values lie where two ways of writing the sum underflow differently.
-    np.testing.assert_allclose(congruency(gaze_of(table)), brute_force.ioc(table), atol=5e-3 if sigma_px < 1 else 1e-9)
+    np.testing.assert_allclose(
+        congruency(to_viewings(table)), brute_force.ioc(table), atol=5e-3 if sigma_px < 1 else 1e-9
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,16 +46,16 @@ def test_small_sets_are_exact(seed, sigma_px, snap_px, regimes):
 )
 def test_sampled_negatives_keep_the_tolerance_with_two_viewers(case):
     table = generated(1, **{"people": 2, "stimuli": 2500} | case)
-    gaze = gaze_of(table)
+    viewings = to_viewings(table)
     assert len(table) > module.EXACT_UP_TO
-    error = np.abs(congruency(gaze)[:60] - brute_force.ioc(table, 60)).dropna()
+    error = np.abs(congruency(viewings)[:60] - brute_force.ioc(table, 60)).dropna()
     assert error.max() < 0.005 and error.mean() < 0.001
 
 
 def test_many_viewers_are_taken_in_pieces(monkeypatch):
     table = generated(2, people=40, stimuli=3, longest=30)
     monkeypatch.setattr(module, "_VALUES_AT_ONCE", 1)
-    np.testing.assert_allclose(congruency(gaze_of(table)), brute_force.ioc(table), atol=1e-9)
+    np.testing.assert_allclose(congruency(to_viewings(table)), brute_force.ioc(table), atol=1e-9)
 
 
 def test_a_sample_skips_the_own_stimulus_and_is_even():
@@ -69,12 +69,12 @@ def test_a_sample_skips_the_own_stimulus_and_is_even():
 def test_ranks_hold_far_in_the_tails():
     # Each viewer is 14 σ from the other, and the negative 20 σ from both: e⁻⁹⁸ against e⁻²⁰⁰.
     table = listed([("A", "a/1", 2, 2), ("B", "a/1", 58, 2), ("A", "a/2", 30, 77)], px_per_degree=4)
-    assert congruency(gaze_of(table))[0] == 1
+    assert congruency(to_viewings(table))[0] == 1
 
 
 def test_ties_count_half():
     table = listed([("A", "a/1", 10, 10), ("B", "a/1", 10, 10), ("A", "a/2", 10, 10), ("A", "a/2", 60, 60)])
-    assert congruency(gaze_of(table))[0] == 0.75
+    assert congruency(to_viewings(table))[0] == 0.75
 
 
 def test_a_person_is_not_their_own_other_viewer():
@@ -101,7 +101,7 @@ def test_category_is_the_median_of_its_stimuli_with_two_viewers():
 
 
 def test_only_the_random_baseline_follows_the_seed():
-    gaze = gaze_of(included_fixations(cohort()))
-    first, again, other = (random_congruency(gaze, seed) for seed in (1, 1, 2))
+    viewings = to_viewings(included_fixations(cohort()))
+    first, again, other = (random_congruency(viewings, seed) for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).any()
-    assert first.mean() == pytest.approx(0.5, abs=0.03) and congruency(gaze).mean() > 0.7
+    assert first.mean() == pytest.approx(0.5, abs=0.03) and congruency(viewings).mean() > 0.7

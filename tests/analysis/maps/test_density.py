@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from sketchgaze.analysis.maps.density import fixation_map
-from sketchgaze.analysis.maps.moments import standards_without_each_viewer
-from sketchgaze.analysis.maps.viewings import gaze_of
+from sketchgaze.analysis.maps.density import fixation_map, zscores_without_each_viewer
+from sketchgaze.analysis.maps.viewings import to_viewings
 from sketchgaze.errors import InputError
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed
@@ -20,7 +19,7 @@ def test_map_is_the_equations(seed, sigma_px, sides):
 @given(st.integers(0, 10**6), st.sampled_from([0.5, 4, 40]))
 def test_mean_and_sd_without_a_viewer(seed, sigma_px):
     rows = generated(seed, sigma_px=sigma_px, stimuli=1, regimes=2)
-    _, without = standards_without_each_viewer(gaze_of(rows))
+    _, without = zscores_without_each_viewer(to_viewings(rows))
     for viewer, name in enumerate(sorted(rows["participant"].unique())):
         others = rows[rows["participant"] != name]
         image = brute_force.raw_map(others, brute_force.pixel_centres(*rows[brute_force.SIZE].max()))
@@ -51,5 +50,5 @@ def test_two_stimuli_are_refused():
 
 @pytest.mark.parametrize("sigma_deg", [0, -1, np.nan, np.inf, 1e-3, 1e5])
 def test_a_senseless_sigma_is_refused(sigma_deg):
-    with pytest.raises(InputError, match="--sigma-deg"):
+    with pytest.raises(InputError, match="`sigma_deg=`"):
         fixation_map(listed([("P", "a/1", 5, 5)]), sigma_deg=sigma_deg)

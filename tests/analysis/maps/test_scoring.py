@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 from sketchgaze.analysis.formats.exporters.exporting import export
-from sketchgaze.analysis.maps import metrics
+from sketchgaze.analysis.maps import scoring
 from sketchgaze.analysis.maps.scoring import METRICS, score_maps
 from sketchgaze.cli.analysing import score
 from sketchgaze.errors import InputError
@@ -36,12 +36,12 @@ def save(folder, name, values):
 
 def test_known_answers():
     half, skewed = np.array([0.5, 0.5]), np.array([0.25, 0.75])
-    assert metrics.nss(np.array([0.0, 2]), np.array([2.0])) == 1
-    assert metrics.sim(half, skewed) == 0.75
-    assert metrics.kl(half, skewed) == pytest.approx(0.25 * np.log(0.5) + 0.75 * np.log(1.5))
-    assert metrics.as_density(np.array([-1.0, 0, 2])).tolist() == [0, 0.25, 0.75]
+    assert scoring.nss(np.array([0.0, 2]), np.array([2.0])) == 1
+    assert scoring.sim(half, skewed) == 0.75
+    assert scoring.kl(half, skewed) == pytest.approx(0.25 * np.log(0.5) + 0.75 * np.log(1.5))
+    assert scoring.as_density(np.array([-1.0, 0, 2])).tolist() == [0, 0.25, 0.75]
     values = np.random.default_rng(0).integers(5, size=200)
-    assert metrics.auc(values[:30], values[30:]) == pytest.approx(roc_auc_score(np.arange(200) < 30, values))
+    assert scoring.auc(values[:30], values[30:]) == pytest.approx(roc_auc_score(np.arange(200) < 30, values))
 
 
 def test_scores_of_a_ramp(table, tmp_path, caplog):

@@ -7,7 +7,7 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
-from sketchgaze.analysis.parts.gaze import Gaze, Training
+from sketchgaze.analysis.parts.fixations import Fixations, Labelled
 
 SPOTS = np.array([[0.2, 0.25], [0.75, 0.3], [0.5, 0.8]])
 NAMES = np.array(["head", "tail", "leg"])
@@ -16,7 +16,7 @@ SIDE_PX, PX_PER_DEGREE = 400, 20
 
 def gaze(xy, lengths, stimulus=None, size_deg=(20.0, 20.0)):
     viewing = np.repeat(np.arange(len(lengths)), lengths)
-    return Gaze(
+    return Fixations(
         viewing=viewing,
         stimulus=viewing // 4 if stimulus is None else np.asarray(stimulus)[viewing],
         participant=viewing % 4,
@@ -32,7 +32,7 @@ def viewings(count=40, seed=0, noise=0.04, parts=3, longest=7):
     rng = np.random.default_rng(seed)
     lengths = rng.integers(1, longest + 1, count)
     part = rng.choice(3, lengths.sum(), p=[0.5, 0.3, 0.2])
-    return Training(gaze(rng.normal(SPOTS[part], noise).clip(0, 0.999), lengths), part, parts, (seed,))
+    return Labelled(gaze(rng.normal(SPOTS[part], noise).clip(0, 0.999), lengths), part, parts, (seed,))
 
 
 def table(count=40, seed=0, category="cat", first_stimulus=0, **columns):
@@ -40,12 +40,12 @@ def table(count=40, seed=0, category="cat", first_stimulus=0, **columns):
     data = viewings(count, seed)
     return pd.DataFrame(
         {
-            "participant": [f"P{number}" for number in data.gaze.participant],
-            "stimulus": [f"{category}/{first_stimulus + number}" for number in data.gaze.stimulus],
+            "participant": [f"P{number}" for number in data.fixations.participant],
+            "stimulus": [f"{category}/{first_stimulus + number}" for number in data.fixations.stimulus],
             "category": category,
-            "x_px": data.gaze.xy[:, 0] * SIDE_PX,
-            "y_px": data.gaze.xy[:, 1] * SIDE_PX,
-            "duration_ms": data.gaze.duration_ms,
+            "x_px": data.fixations.xy[:, 0] * SIDE_PX,
+            "y_px": data.fixations.xy[:, 1] * SIDE_PX,
+            "duration_ms": data.fixations.duration_ms,
             "stimulus_width_px": SIDE_PX,
             "stimulus_height_px": SIDE_PX,
             "px_per_degree": PX_PER_DEGREE,

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sketchgaze.analysis.parts.analyses import part_findings
+from sketchgaze.analysis.parts.analysis import part_findings
 from sketchgaze.analysis.parts.assign import assign_parts
-from sketchgaze.analysis.parts.names import similar_names
+from sketchgaze.analysis.parts.checks import similar_names
 from sketchgaze.stimuli.catalogue import read_catalogue
 from tests.analysis.parts.made import counted, viewing, write_sketch
 
@@ -53,7 +53,7 @@ def test_a_sketch_without_contours_is_not_counted_as_missed(catalogue):
     assert assign_parts(fixations, catalogue)["part_stage"].tolist() == [""]
     findings = part_findings(fixations, catalogue)
     assert not findings.tables
-    assert "--stimuli" in findings.left_out["parts"]
+    assert "`stimuli=`" in findings.left_out["parts"]
 
 
 def test_an_edited_contour_file_is_read_again(catalogue):

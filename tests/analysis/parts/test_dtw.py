@@ -10,7 +10,7 @@ from tests.analysis.parts.made import viewings
 def plain_labels(test, training):
     """§IX-C1, by aligning `test` with every training sequence and every copy."""
     least, labels = np.inf, None
-    for start, length in zip(training.gaze.starts, training.gaze.lengths, strict=True):
+    for start, length in zip(training.fixations.starts, training.fixations.lengths, strict=True):
         cost = np.hypot(*(test.T[:, :, None, None] - training.augmented[:, None, start : start + length]))
         total = np.full((len(test) + 1, length + 1, cost.shape[2]), np.inf)
         total[0, 0] = 0
@@ -32,8 +32,10 @@ def test_the_pruned_search_equals_trying_every_copy(seed, longest, small_batches
     if small_batches:
         monkeypatch.setattr(dtw, "_PAIRS_AT_ONCE", 100)
         monkeypatch.setattr(dtw, "_CELLS_WORTH_A_PASS", 50)
-    training, test = viewings(24, seed, 0.06, longest=longest), viewings(16, seed + 9, 0.06, longest=longest).gaze
+    training, test = viewings(24, seed, 0.06, longest=longest), viewings(16, seed + 9, 0.06, longest=longest).fixations
     # A label for each fixation, so that only the very same match passes.
-    training = type(training)(training.gaze, np.arange(len(training.gaze)), len(training.gaze), training.seed)
+    training = type(training)(
+        training.fixations, np.arange(len(training.fixations)), len(training.fixations), training.seed
+    )
     expected = [label for xy in np.split(test.xy, test.starts[1:]) for label in plain_labels(xy, training)]
     assert dtw.Dtw().fit(training).predict(test).argmax(axis=1).tolist() == expected

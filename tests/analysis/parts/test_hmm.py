@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from sketchgaze.analysis.parts.gaze import COPIES, Training
+from sketchgaze.analysis.parts.fixations import COPIES, Labelled
 from sketchgaze.analysis.parts.models import kde
 from sketchgaze.analysis.parts.models.hmm import best_paths, count_chain, posteriors
 from tests.analysis.parts.made import gaze, viewings
@@ -31,15 +31,17 @@ def test_both_decoders_equal_exhaustive_enumeration(lengths, states, spread, see
 
 
 def test_counts_are_smoothed_over_the_training_parts_and_stop_between_sequences():
-    initial, transition = count_chain(Training(gaze(np.zeros((5, 2)), [3, 2]), np.array([0, 0, 1, 0, 1]), 3, (0,)))
+    initial, transition = count_chain(Labelled(gaze(np.zeros((5, 2)), [3, 2]), np.array([0, 0, 1, 0, 1]), 3, (0,)))
     np.testing.assert_allclose(initial, [3 / 4, 1 / 4, 0])
     np.testing.assert_allclose(transition[:2], [[2 / 5, 3 / 5, 0], [1 / 2, 1 / 2, 0]])
 
 
 def test_copies_fill_a_disc_of_one_degree():
     training = viewings()
-    training = replace(training, gaze=replace(training.gaze, size_deg=training.gaze.size_deg * [1, 0.5]))
-    moved_deg = np.hypot(*(training.augmented - training.gaze.xy.T[..., None]) * training.gaze.size_deg.T[..., None])
+    training = replace(training, fixations=replace(training.fixations, size_deg=training.fixations.size_deg * [1, 0.5]))
+    moved_deg = np.hypot(
+        *(training.augmented - training.fixations.xy.T[..., None]) * training.fixations.size_deg.T[..., None]
+    )
     assert moved_deg.shape[1] == 1 + COPIES == 51
     assert moved_deg[:, 0].max() < 1e-5 and 0.99 < moved_deg.max() < 1 + 1e-5
     assert np.median(moved_deg[:, 1:]) == pytest.approx(0.5**0.5, abs=0.02)
@@ -47,12 +49,12 @@ def test_copies_fill_a_disc_of_one_degree():
 
 def points_of(training):
     """(3, fixations, copies)"""
-    return np.stack(np.broadcast_arrays(training.gaze.ordinal[:, None], *training.augmented))
+    return np.stack(np.broadcast_arrays(training.fixations.ordinal[:, None], *training.augmented))
 
 
 @pytest.mark.parametrize("noise", [0.002, 0.04, 0.2])
 def test_the_binned_density_is_close_to_the_sum_over_every_copy(noise):
-    training, test = viewings(noise=noise), viewings(seed=1, noise=0.15, longest=12).gaze
+    training, test = viewings(noise=noise), viewings(seed=1, noise=0.15, longest=12).fixations
     emissions, at = kde.Emissions(training), np.vstack([test.ordinal, test.xy.T])
     exact = np.empty((len(test), 3))
     for part, bandwidth in enumerate(emissions.bandwidths):
@@ -68,11 +70,11 @@ def test_the_binned_density_is_close_to_the_sum_over_every_copy(noise):
 @pytest.mark.parametrize("noise", [0.03, 0.15])
 def test_bandwidths_maximise_the_likelihood_with_the_source_sequence_left_out(noise):
     training = viewings(noise=noise)
-    points, owner = points_of(training), training.gaze.owner
+    points, viewing_of = points_of(training), training.fixations.viewing_of
     floors = (kde.ORDINAL_FLOOR, kde.POSITION_FLOOR, kde.POSITION_FLOOR)
 
     def likelihood(part, axis, width):
-        values, source = points[axis, training.part == part], owner[training.part == part]
+        values, source = points[axis, training.part == part], viewing_of[training.part == part]
         density = (np.exp(-0.5 * ((values[:, :1, None] - values) / width) ** 2) / width).sum(axis=2)
         return np.log((density * (source[:, None] != source)).sum(axis=1) + 1e-300).mean()
 

@@ -41,9 +41,9 @@ def test_probabilities_for_each_fixation_without_reading_its_label(model):
     truth = counted(new_viewings())
     result = predict_parts(table(), new_viewings(part="wrong"), model=model)
     assert (result["predicted"] == truth["part"]).mean() > 0.95
-    chances = result[["p_head", "p_leg", "p_tail"]]
-    np.testing.assert_allclose(chances.sum(axis=1), 1, rtol=1e-5)
-    assert result["probability"].equals(chances.max(axis=1))
+    probabilities = result[["p_head", "p_leg", "p_tail"]]
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-5)
+    assert result["probability"].equals(probabilities.max(axis=1))
     assert not result["pilot"].any() and not result["in_training"].any()
     pd.testing.assert_frame_equal(result, predict_parts(table(), new_viewings(part=""), model=model))
 
@@ -96,7 +96,7 @@ def test_one_study_labels_its_own_sketches_without_contours(sketches, tmp_path, 
     [
         (table(part=""), {}, "no fixation on a part"),
         (table(category="dog"), {}, "same category names"),
-        (table(excluded="blink"), {}, "--train has no fixation that counts"),
+        (table(excluded="blink"), {}, "`train=` has no fixation that counts"),
         (table(), {"model": "viterbi"}, "gives probabilities: pmap, rnn, lstm, best"),
         (viewing([(9, 9)] * 501, part="head"), {}, "limit is 500"),
     ],

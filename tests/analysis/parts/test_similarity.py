@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import permutations, product
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from sketchgaze.analysis.parts import similarity
-from sketchgaze.analysis.parts.gaze import Training
+from sketchgaze.analysis.parts.fixations import Labelled
 from sketchgaze.analysis.parts.similarity import similarities, similarity_summary
 from tests.analysis.parts.made import gaze, viewings
 
@@ -19,7 +20,7 @@ def needleman_wunsch(one, other):
 
 def training(sequences, parts):
     part = np.concatenate(sequences)
-    return Training(gaze(np.zeros((len(part), 2)), [len(one) for one in sequences]), part, parts, (0,))
+    return Labelled(gaze(np.zeros((len(part), 2)), [len(one) for one in sequences]), part, parts, (0,))
 
 
 @given(st.text("abcd", min_size=1, max_size=80), st.text("abcd", min_size=1, max_size=80))
@@ -28,12 +29,12 @@ def test_equals_the_plain_dynamic_programme(one, other):
 
 
 @pytest.mark.parametrize(
-    ("column", "chances"), [("median_z", [1 / 3] * 3), ("median_z_frequency_matched", [3 / 4, 1 / 8, 1 / 8])]
+    ("column", "probabilities"), [("median_z", [1 / 3] * 3), ("median_z_frequency_matched", [3 / 4, 1 / 8, 1 / 8])]
 )
-def test_z_approaches_its_value_over_all_random_sequences(column, chances):
+def test_z_approaches_its_value_over_all_random_sequences(column, probabilities):
     sequences = [[0, 0, 1, 0], [0, 2, 0, 0]] * 12
     every = list(product(range(3), repeat=4))
-    weights = [np.prod(np.take(chances, one)) for one in every]
+    weights = [np.prod(np.take(probabilities, one)) for one in every]
     expected = []
     for first in sequences[:2]:
         by_chance = [needleman_wunsch(first, one) for one in every]
@@ -51,6 +52,12 @@ def test_the_median_is_over_all_pairs_of_labelled_fixations():
     assert row["median_similarity"] == pytest.approx(np.median([needleman_wunsch(*p) for p in permutations(kept, 2)]))
     assert (row["n"], row["pairs"], row["pairs_sampled"]) == (5, 20, False)
     assert row["ci_low"] <= row["median_similarity"] <= row["ci_high"]
+
+
+def test_a_person_is_not_compared_with_their_own_second_viewing():
+    data = training([[0, 1], [0, 1], [2, 2], [2, 2]], 3)
+    twice = replace(data, fixations=replace(data.fixations, participant=data.fixations.participant // 2))
+    assert [similarity_summary(one)["pairs"] for one in (data, twice)] == [12, 8]
 
 
 def test_pairs_without_random_spread_are_left_out():
