@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import h5py
 import numpy as np
@@ -57,7 +58,7 @@ def write_session(session: Session, path: Path, *, overwrite: bool = False) -> N
         file.attrs.update(attributes | {"crc32": _text_checksum(attributes)})
         groups = {name: file.create_group(name, track_order=True) for name in COLUMNS}
         for name, group in reversed(groups.items()):  # The samples go last, for `_check_heaps`.
-            columns = {column: _storable(values) for column, values in getattr(session, name).items()}
+            columns = {_escape(column): _storable(values) for column, values in getattr(session, name).items()}
             group.attrs["crc32"] = _checksum(columns)
             for column, values in columns.items():
                 if values.dtype.kind == "O":
@@ -68,11 +69,16 @@ def write_session(session: Session, path: Path, *, overwrite: bool = False) -> N
                     group.create_dataset(column, data=values)
 
 
+def _escape(column: str) -> str:
+    """In HDF5, a slash in a name makes a group, and a dot alone means the group itself."""
+    return "%2E" if column == "." else column.replace("%", "%25").replace("/", "%2F")
+
+
 def _storable(values: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(values):
         return np.ascontiguousarray(values.to_numpy())
     # HDF5 strings end at a NUL.
-    return np.array([text.replace("\0", "\\x00") for text in values.fillna("").tolist()], object)
+    return np.array([str(text).replace("\0", "\\x00") for text in values.fillna("").tolist()], object)
 
 
 def _checksum(columns: Mapping[str, np.ndarray]) -> int:
@@ -162,7 +168,7 @@ def _read_table(name: str, group: h5py.Group) -> pd.DataFrame:
     # Older files have only the amplitude of a saccade.
     if missing := [column for column in COLUMNS[name] if column not in group and column not in SACCADE_COURSE]:
         raise KeyError(f"/{name} has no {missing[0]}")
-    columns = {column: _read_column(group, column) for column in group}
+    columns = {unquote(column): _read_column(group, column) for column in group}
     if "crc32" in group.attrs and group.attrs["crc32"] != _checksum(columns):
         raise ValueError(f"/{name} does not match its `crc32`; if it was edited on purpose, delete that attribute")
     typed = {c: pd.array(values, dtype="str") if values.dtype.kind == "O" else values for c, values in columns.items()}

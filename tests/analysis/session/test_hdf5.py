@@ -1,5 +1,6 @@
 """A session file reads back as it was written, or is refused by name."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -43,6 +44,12 @@ def assert_as_written(session):
 
 def test_it_reads_back(path):
     assert_as_written(read_session(path))
+
+
+def test_a_variable_may_have_any_name(tmp_path):
+    trials = SESSION.trials.assign(**{"Eye L/R": "L", ".": 1, "%2F correct": 0.5})
+    write_session(dataclasses.replace(SESSION, trials=trials), tmp_path / "named.h5")
+    assert read_session(tmp_path / "named.h5").trials.equals(trials)
 
 
 def test_a_file_of_format_1_still_opens():
