@@ -64,10 +64,6 @@ def read_fixation_table(source: Path | str | pd.DataFrame, px_per_degree: float 
     return mark_off_stimulus(table[[*COLUMNS, *further_columns(table)]])
 
 
-def empty_table() -> pd.DataFrame:
-    return read_fixation_table(pd.DataFrame(columns=REQUIRED))
-
-
 def mark_off_stimulus(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(excluded=table["excluded"].mask((table["excluded"] == "") & ~_on_stimulus(table), OFF_STIMULUS))
 

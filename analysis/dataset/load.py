@@ -12,7 +12,7 @@ import pandas as pd
 from sketchgaze.analysis.dataset import fixation_table, gaze
 from sketchgaze.analysis.dataset.cohorts import Cohort, SessionRef, Source, open_cohorts
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
-from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, RowLocator, map_texts, to_label, to_variable
+from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, map_texts, to_label, to_variable
 from sketchgaze.analysis.dataset.people import Member, SamePerson, member_labels, person_labels
 from sketchgaze.analysis.dataset.sessions import PLACEMENT, Verdicts, judge_trials, lack_in_trials, session_tables
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
@@ -140,7 +140,7 @@ def load_sources(
     excluded = [(label, 0, "", "pilot, which is never pooled with people") for label in pilots]
     excluded += _session_exclusions(refs, verdicts, notes)
 
-    tables, placements = [], fixation_table.empty_table().reindex(columns=PLACEMENT)
+    tables, placements = [], pd.DataFrame(columns=list(PLACEMENT)).astype(PLACEMENT)
     if usable:
         table, placements = session_tables(usable, people, verdicts, options.get("keep_first_fixation", False))
         table = fixation_table.with_scale(table, options.get("px_per_degree"), "The sessions' geometry")
@@ -257,7 +257,7 @@ def _session_exclusions(
 def _joined(tables: list[pd.DataFrame], has_sessions: bool) -> pd.DataFrame:
     """One checked table. Each of `tables` has the names of its rows' files as its index, and sessions come first."""
     if not tables:
-        return fixation_table.empty_table()
+        return fixation_table.read_fixation_table(pd.DataFrame(columns=REQUIRED))
     table = pd.concat(tables, keys=range(len(tables)))
     source, files = (table.index.get_level_values(level) for level in (0, 1))
     table = table[[*COLUMNS, *further_columns(table)]].reset_index(drop=True)

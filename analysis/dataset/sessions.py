@@ -9,7 +9,7 @@ import pandas as pd
 from sketchgaze.analysis.dataset.cohorts import SessionRef
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, map_texts, to_variable
 from sketchgaze.analysis.dataset.fixation_table import mark_off_stimulus
-from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, VIEWING, with_empty_viewings
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, with_empty_viewings
 from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.events.spans import members
 from sketchgaze.analysis.findings import POOLED
@@ -18,7 +18,12 @@ from sketchgaze.analysis.session.model import Session, trial_regimes, trial_vari
 INTERRUPTED = "interrupted"
 UNNAMED = "no stimulus is named"
 REPEAT = "repeat of a sketch already seen"
-PLACEMENT = [*VIEWING, "session", "onset_ms", "offset_ms", "left_px", "top_px"]
+PLACEMENT = {
+    **dict.fromkeys(PAIRING, str),
+    "showing": int,
+    "session": str,
+    **dict.fromkeys(("onset_ms", "offset_ms", "left_px", "top_px"), float),
+}
 _RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]
 # No saccade is shorter, so a fixation that is found this soon after the first sample had begun before it.
 _SHORTEST_SACCADE_MS = 20.0
@@ -107,7 +112,7 @@ def session_tables(
     fixations = described.take(own.pop("row")).reset_index(drop=True)
     at_onset = own.pop("at_onset") & (fixations["excluded"] == "")
     fixations = fixations.assign(**own, part="", excluded=fixations["excluded"].mask(at_onset, AT_ONSET))
-    return with_empty_viewings(mark_off_stimulus(fixations), described), viewings[PLACEMENT]
+    return with_empty_viewings(mark_off_stimulus(fixations), described), viewings[list(PLACEMENT)]
 
 
 def variable_columns(session: Session) -> dict[str, np.ndarray]:

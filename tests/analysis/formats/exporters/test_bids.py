@@ -47,7 +47,7 @@ def test_bids_invents_nothing(out, tmp_path):
     for name in (f"{RUN}recording-eye2_physio.json", f"{RUN}recording-eye1_physio.json".replace("P01", "P02")):
         assert not [field for field in sidecar(out["bids"], name) if "Calibration" in field]
     path = saved(make_session(eye="unknown", tracker="unknown", trials=table("trials")), tmp_path / "s.h5")
-    with pytest.raises(InputError, match=r"which eye.*--eye"):
+    with pytest.raises(InputError, match=r"which eye.*eye="):
         export(path, "bids", tmp_path / "bids")
     assert not (tmp_path / "bids").exists()
     folder = export(path, "bids", tmp_path / "bids", eye="right")
