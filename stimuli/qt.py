@@ -45,12 +45,13 @@ def call_qt(function: str, *arguments: object) -> Any:
 
 
 def _start() -> subprocess.Popen[bytes]:
+    # A desktop's scaling and theme, or another package's Qt plugins, must not change what is drawn.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("QT_")}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "sketchgaze.stimuli.qt_painter"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        # A desktop's scaling and theme, or another package's Qt plugins, must not change what is drawn.
-        env={name: value for name, value in os.environ.items() if not name.startswith("QT_")},
+        env=environment | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},  # A script may have added to it.
         start_new_session=True,  # Ctrl+C is for us.
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )

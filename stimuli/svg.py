@@ -29,6 +29,7 @@ _TRANSFORMS = "|".join(
     rf"{name}\s*\(\s*({_LISTED}){{{count}}}"
     for name, count in [("matrix", 6), ("(translate|scale)", "1,2"), ("rotate", 3), ("(rotate|skewX|skewY)", 1)]
 )
+# The settings that Qt gets, each with the values that it draws rightly.
 _GEOMETRY = {
     **dict.fromkeys(("x", "y", "x1", "y1", "x2", "y2", "cx", "cy", "r", "rx", "ry", "width", "height"), _LENGTH),
     "d": r"[Mm][-+\d.eE,\sMmLlHhVvCcSsQqTtAaZz]*",
@@ -45,13 +46,17 @@ _PAINT = {
     "visibility": "visible|hidden",
 }
 _DRAWN = _GEOMETRY | _PAINT
+# These change the look and Qt does not get them, so they must have no effect. All others change nothing of a shape.
 _NOT_DRAWN = re.compile(
     "clip-path|mask|filter|marker.*|stroke-dasharray|vector-effect|paint-order|mix-blend-mode|background.*"
     "|transform-origin|transform-box|rotate|scale|translate|animation.*|systemLanguage"
 )
 _NO_EFFECT = "none|normal|transparent|white|#fff|#ffffff"
-_MOVE = rf"[Mm]\s*((?>{_NUMBER})[,\s]*{_NUMBER})\s*"
-_DOT = re.compile(rf"({_MOVE})(?:[lhvcsqt][-0.,\s]++|[Zz]\s*|[LCSQT](?:[,\s]*\2)+\s*)+(?=[Mm]|$)")
+_POINT = rf"(?>{_NUMBER})[,\s]*{_NUMBER}"
+_MOVE = rf"[Mm]\s*{_POINT}\s*"
+_STAYS = rf"{_MOVE}(?:[lhvcsqt][-0.,\s]++|[Zz]\s*)+"
+_REPEATS = rf"M\s*({_POINT})\s*(?:[LCSQT](?:[,\s]*\1)+\s*|[Zz]\s*)+"
+_DOT = re.compile(f"(?:{_STAYS}|{_REPEATS})(?=[Mm]|$)")
 _Rules = dict[str, list[tuple[int, str]]]
 
 
@@ -75,6 +80,7 @@ class Svg:
 
 
 def read_svg(path: Path) -> Svg:
+    """Raise InputError, naming the cause, unless Qt can draw all of the file."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"is over the limit of {MAX_FILE_BYTES:,} bytes for an SVG")
@@ -158,7 +164,7 @@ def _copy(element: Element, parent: Element, rules: _Rules, inherited: dict[str,
     if tag == "path":  # Qt draws a dot for a lone move, and none for a stroke of no length beside other strokes.
         if "d" not in settings or re.fullmatch(_MOVE, settings["d"]):
             return
-        settings["d"] = _DOT.sub(r"\1h.00001", settings["d"])
+        settings["d"] = _DOT.sub(r"\g<0>h.00001", settings["d"])
     copy = ElementTree.SubElement(parent, tag, {name: settings[name] for name in _DRAWN if name in settings})
     for child in element:
         _copy(child, copy, rules, paint)

@@ -16,7 +16,7 @@ from sketchgaze.errors import notice
 from sketchgaze.files import output_folder
 from sketchgaze.progress import track
 from sketchgaze.stimuli.catalogue import Stimulus
-from sketchgaze.stimuli.images import image_size, ink
+from sketchgaze.stimuli.images import image_size, ink, scaled
 from sketchgaze.wording import pluralize
 
 _LABELME_VERSION = "5.0.0"
@@ -56,7 +56,7 @@ def _write_sketch(rows: pd.DataFrame, stimulus: Stimulus, folder: Path) -> None:
     shown_px = rows[["stimulus_width_px", "stimulus_height_px"]].to_numpy(float)
     xy, size_deg = rows[["x_px", "y_px"]].to_numpy() / shown_px, shown_px / rows[["px_per_degree"]].to_numpy()
     size_px, viewers, pilot = image_size(stimulus.path), rows["participant"].nunique(), bool(rows["pilot"].any())
-    grid_px, picture_px = (_fitted(size_px, side_px) for side_px in (GRID_PX, SIDE_PX))
+    grid_px, picture_px = (scaled(size_px, side_px) for side_px in (GRID_PX, SIDE_PX))
     parts = part_map(xy, size_deg, probabilities.to_numpy(), grid_px[::-1])
     origin = f"Predicted from {pluralize(viewers, 'viewer')}"
 
@@ -71,11 +71,6 @@ def _write_sketch(rows: pd.DataFrame, stimulus: Stimulus, folder: Path) -> None:
     shapes = [(names[part], corners * size_px) for part, corners in outlines(parts, ink(stimulus.path, grid_px))]
     document = _labelme(shapes, copy.name, size_px, [origin, *[PILOT_MARK] * pilot])
     copy.with_suffix(".json").write_text(json.dumps(document), encoding="ascii")
-
-
-def _fitted(size_px: tuple[int, int], side_px: int) -> tuple[int, int]:
-    width, height = (max(1, round(length * side_px / max(size_px))) for length in size_px)
-    return width, height
 
 
 def _labelme(

@@ -48,6 +48,7 @@ DRAWINGS = {
         f'<g {PEN} stroke-linecap="round"><path d="M20 20L20 20"/><path d="M50 20z"/><path d="M80 20"/>'
         '<path d="M20 50l0 0m30 0zM80 50 L80 50M20 80h30M80,80c0,0 0,0 0,0"/></g>'
     ),
+    "no dot": svg(f'<path {PEN} d="M10 80h30m10-70L10-70M20 20h9m50 9L50 9"/>'),
     "curves": svg(f'<path {PEN} stroke-linejoin="round" d="M10,10q30-5 30,20t20 20s15 5 20.5.5a30 20 20 01-50 20z"/>'),
     "fill rules": svg(
         '<polygon points="25,5 40,95 5,35 45,35 10,95"/><path fill-rule="evenodd" d="M75,5 90,95 55,35 95,35 60,95"/>'
