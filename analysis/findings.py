@@ -29,7 +29,7 @@ class Findings:
     """What the data could not support, with the reason."""
     notes: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
-    """The settings behind the tables, such as `by` and `resamples`, for the methods text to state."""
+    """What the report states besides: settings such as `by` and `resamples`, and how the data were recorded."""
 
     @classmethod
     def joined(cls, parts: Iterable["Findings"]) -> "Findings":

@@ -1,148 +1,245 @@
 """A methods section, written from what was recorded, set and run. What is unknown is said to be, or left unsaid."""
 
-import tomllib
-from collections import Counter
-from pathlib import Path
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from sketchgaze import __version__
-from sketchgaze.analysis.findings import POOLED
-from sketchgaze.analysis.report import methods_recording as recording
 from sketchgaze.analysis.report.methods_analysis import analysis_paragraphs
-from sketchgaze.analysis.report.pilots import pilot_mark
 from sketchgaze.analysis.report.results import Results
-from sketchgaze.errors import InputError
-from sketchgaze.wording import listed, pluralize, span, tenths, whole
+from sketchgaze.wording import hundredths, listed, pluralize, span, tenths, whole
+
+if TYPE_CHECKING:
+    from sketchgaze.analysis.description import SessionFacts
 
 _MEASURES = {"loss": "Data loss", "accuracy_deg": "The validation error", "drift_deg": "Drift"}
+_RULES = {
+    "max_trial_loss": "data loss exceeded {:.0%}",
+    "max_accuracy_deg": "the validation error exceeded {:g}°",
+    "max_drift_deg": "drift exceeded {:g}°",
+    "max_precision_rms_deg": "RMS noise exceeded {:g}°",
+    "max_off_stimulus": "more than {:.0%} of its fixations were off the stimulus",
+    "max_onset_error_ms": "its onset was more than {:g} ms off",
+}
 _pixels = "{:.0f}".format
 
 
-def methods_text(results: Results) -> list[tuple[str, str]]:
-    """Paragraphs, each with its title."""
-    sessions = list(results.sources.sessions.values())
-    paragraphs = {"Status": [pilot_mark(results.sources)], "Participants": _participants(results)}
-    paragraphs["Stimuli"] = [_stimuli(results)]
+def methods_text(results: Results) -> dict[str, str]:
+    """Paragraphs by their titles."""
+    facts, sessions = results.facts, results.facts["sessions"]
+    paragraphs = {
+        "Status": [facts["pilot_mark"]],
+        "Participants": _participants(results),
+        "Stimuli": [_stimuli(results)],
+    }
     if sessions:
         paragraphs |= {
-            "Apparatus": [recording.each(sessions, recording.tracker), recording.each(sessions, recording.screen)],
-            "Procedure": [recording.each(sessions, recording.trial), recording.measured_trials(sessions)],
-            "Calibration": [recording.calibration(sessions)],
-            "Fixation detection": [recording.detection(sessions)],
+            "Apparatus": [_each(sessions, results.by, _tracker), _each(sessions, results.by, _screen)],
+            "Procedure": [_each(sessions, results.by, _trial), _measured_trials(sessions)],
+            "Calibration": _calibration(sessions, results.by),
+            "Fixation detection": [_each(sessions, results.by, _detector), _thresholds(sessions)],
         }
-    if not sessions or (results.sources.fixations["session"] == "").any():
+    if facts["from_table"]:
         paragraphs["Fixation tables"] = [
             f"{'Some fixations' if sessions else 'The fixations'} came from a table, which does not state the "
             "apparatus, procedure, calibration or detector."
         ]
-    paragraphs["Exclusions"] = _exclusions(results)
-    paragraphs |= analysis_paragraphs(results)
-    paragraphs["Software"] = [_software(results)]
-    return [(title, text) for title, parts in paragraphs.items() if (text := " ".join(filter(None, parts)))]
+    paragraphs |= {"Exclusions": _exclusions(results), **analysis_paragraphs(results), "Software": _software(results)}
+    return {title: text for title, sentences in paragraphs.items() if (text := " ".join(filter(None, sentences)))}
 
 
 def exclusion_sentence(results: Results) -> str:
-    rows = results.sources.exclusions
-    rows = rows[~rows["reason"].str.startswith("pilot, ")]  # A pilot was never a participant.
-    people = (rows["trial"] == 0) & (rows["stimulus"] == "")
-    whole_people = rows.loc[people, "participant"]
-    trials = (~people & ~rows["participant"].isin(whole_people)).sum()
-    counts = {"participant": whole_people.nunique(), "further trial" if people.any() else "trial": trials}
+    people, trials = (results.facts["excluded"][name] for name in ("participants", "trials"))
+    counts = {"participant": people, "further trial" if people else "trial": trials}
     what = listed(pluralize(count, noun) for noun, count in counts.items() if count) or "no participant or trial"
-    return f"In all, {what} {'were' if sum(counts.values()) > 1 else 'was'} excluded."
+    return f"In all, {what} {'were' if people + trials > 1 else 'was'} excluded."
+
+
+def opened_by(opening: str, sentence: str) -> str:
+    return f"{opening}, {sentence[0].lower()}{sentence[1:]}"
+
+
+def _each(sessions: list[SessionFacts], by: str, describe: Callable[[SessionFacts], str]) -> str:
+    """One sentence if it is true of all sessions. Otherwise each version says which it is true of."""
+    versions: dict[str, list[str]] = {}
+    for session in sessions:
+        versions.setdefault(describe(session), []).append(session.level)
+    if len(versions) == 1:
+        return next(iter(versions))
+
+    def which(levels: list[str]) -> str:
+        whole_level = levels[0] and levels == [one.level for one in sessions if one.level == levels[0]]
+        return f"In the {levels[0]} {by}" if whole_level else f"In {pluralize(len(levels), 'session')}"
+
+    return " ".join(opened_by(which(levels), text) for text, levels in versions.items() if text)
 
 
 def _participants(results: Results) -> list[str]:
-    people = results.fixations[["regime", "participant"]].drop_duplicates()
-    count = people["participant"].nunique()
-    text = f"The analyses are of {pluralize(count, 'pilot participant' if results.sources.pilot else 'participant')}"
-    by_regime = people.loc[people["regime"] != POOLED, "regime"].value_counts().sort_index()
-    if len(results.regimes) > 1:
-        text += f" ({listed(f'{number} in the {regime} regime' for regime, number in by_regime.items())})"
-    answers = _intake(results, set(people["participant"]))
-    ages = [age for one in answers if isinstance(age := one.get("age"), int | float)]
+    count, intake = results.facts["totals"]["participant"], results.facts["intake"]
+    text = (
+        f"The analyses are of {pluralize(count, 'pilot participant' if results.facts['pilot_mark'] else 'participant')}"
+    )
+    if len(results.levels) > 1:
+        people = {level: results.fixations_in(level)["participant"].nunique() for level in results.named_levels}
+        text += f" ({listed(f'{number} in the {results.phrase(level)}' for level, number in people.items())})"
+
+    def among(answered: int) -> str:
+        return f", among the {answered} who gave it" if answered < count else ""
+
     sentences = [f"{text}."]
-    if ages:
+    if ages := intake["age"]:
         mean = f", mean {tenths(sum(ages) / len(ages))}" if min(ages) < max(ages) else ""
-        sentences.append(f"Age was {span(ages, whole)} years{mean}{_of_those(len(ages), count)}.")
-    for key in ("gender", "vision"):
-        if given := Counter(str(one[key]).strip().lower() for one in answers if str(one.get(key, "")).strip()):
-            tally = listed(f"{value} ({number})" for value, number in sorted(given.items()))
-            sentences.append(f"{key.capitalize()} was reported as {tally}{_of_those(given.total(), count)}.")
+        sentences.append(f"Age was {span(ages, whole)} years{mean}{among(len(ages))}.")
+    for question in ("gender", "vision"):
+        given = intake[question]
+        if tally := [f"{answer} ({given[answer]})" for answer in sorted(given) if answer]:
+            tally += [f"otherwise ({given['']})"] if given[""] else []
+            sentences.append(f"{question.capitalize()} was reported as {listed(tally)}{among(given.total())}.")
     return sentences
 
 
-def _of_those(answered: int, count: int) -> str:
-    return f", among the {answered} who gave it" if answered < count else ""
-
-
-def _intake(results: Results, analysed: set[str]) -> list[dict[str, object]]:
-    """One set of answers for each person, however many sessions they sat."""
-    answers: dict[str, dict[str, object]] = {}
-    for label, stored in results.sources.session_refs.items():
-        person = results.sources.people[label]
-        if person in analysed and stored.study and (path := stored.study.intake_path(stored.path.stem)).exists():
-            answers[person] = _read_intake(path) | answers.get(person, {})
-    return list(answers.values())
-
-
-def _read_intake(path: Path) -> dict[str, object]:
-    try:
-        answers = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML ({error}). Correct it, or remove it.") from None
-    age = answers.get("age", 1)
-    if isinstance(age, bool) or not isinstance(age, int | float) or not 0 <= age <= 120:
-        raise InputError(f"{path}: age is {age!r}. Give it in years, without quotes, or remove the line.")
-    return answers
-
-
 def _stimuli(results: Results) -> str:
-    used = results.fixations
+    used, totals = results.fixations, results.facts["totals"]
     if used.empty:
         return ""
-    width, height, scale = used["stimulus_width_px"], used["stimulus_height_px"], used["px_per_degree"]
-    across, down, degree = ([values.min(), values.max()] for values in (width, height, scale))
+    width, height, degree = (
+        used[name].unique() for name in ("stimulus_width_px", "stimulus_height_px", "px_per_degree")
+    )
     return (
-        f"They viewed {pluralize(used['stimulus'].nunique(), 'stimulus', 'stimuli')} in "
-        f"{pluralize(used['category'].nunique(), 'category', 'categories')}, {span(across, _pixels)} px wide and "
-        f"{span(down, _pixels)} px high. The analyses took 1° as {span(degree, tenths)} px."
+        f"They viewed {pluralize(totals['stimulus'], 'stimulus', 'stimuli')} in "
+        f"{pluralize(totals['category'], 'category', 'categories')}, {span(width, _pixels)} px wide and "
+        f"{span(height, _pixels)} px high. The analyses took 1° as {span(degree, tenths)} px."
     )
 
 
-def _exclusions(results: Results) -> list[str]:
-    sessions, settings = list(results.sources.sessions.values()), results.settings
-    sentences = []
-    if sessions:
-        sentences = [
-            recording.each(sessions, recording.exclusion_rules),
-            *_unmeasured(results),
-            f"Trials with a stimulus already seen were {'kept' if settings.keep_repeats else 'excluded'}.",
-            exclusion_sentence(results),
-            "The fixation in progress at stimulus onset was "
-            f"{'clipped to it' if settings.keep_first_fixation else 'left out'}, and the last was clipped at offset.",
-        ]
-    elif len(results.sources.exclusions):
-        sentences = [f"The table excluded {pluralize(len(results.sources.exclusions), 'viewing')}."]
-    used = f"{whole(len(results.fixations))} of {pluralize(len(results.sources.fixations), 'fixation')} remained"
-    viewings = pluralize(results.fixations["viewing"].nunique(), "viewing")
-    return [*sentences, f"Fixations outside the stimulus were left out. {used}, in {viewings}."]
+def _tracker(session: SessionFacts) -> str:
+    rate = f" at {whole(session.rate_hz)} Hz" if session.rate_hz > 0 else ""
+    eye = f" ({session.eye} eye)" if session.eye in ("left", "right") and not session.tracker.follows_pointer else ""
+    return f"Gaze was {session.tracker.methods}{rate}{eye}."
 
 
-def _unmeasured(results: Results) -> list[str]:
-    """A rule excludes nothing where its measure is missing, so stating the rule alone would claim a check."""
-    sessions = results.findings.tables["quality_by_participant"]
+def _screen(session: SessionFacts) -> str:
+    screen, details = session.screen, session.details
+    verb = "was assumed to be" if details.get("geometry_assumed") else "was"
+    virtual = details.get("display") == "virtual"
+    refresh = f" and refreshed at {details['refresh_hz']:.0f} Hz" if "refresh_hz" in details and not virtual else ""
+    return (
+        f"The {'virtual ' * virtual}screen {verb} {screen.width_px} × {screen.height_px} px ({screen.width_mm:g} × "
+        f"{screen.height_mm:g} mm){refresh}; at a viewing distance of {screen.distance_mm:g} mm, 1° was "
+        f"{tenths(screen.px_per_degree)} px."
+    )
+
+
+def _trial(session: SessionFacts) -> str:
+    if not session.protocol:
+        return ""
+    design, area = session.protocol.design, session.protocol.appearance.area_px
+    phases = listed(f"{phase.words} ({phase.ms / 1000:g} s)" for phase in session.protocol.shown_phases)
+    breaks = f"{pluralize(design.breaks, 'break')}, each followed by a new calibration" if design.breaks else "no break"
+    share = f"one of {design.groups} groups of stimuli" if design.groups > 1 else "all stimuli"
+    practice = f"{pluralize(design.practice_trials, 'practice trial')} and " if design.practice_trials else ""
+    return (
+        f"A trial showed {phases}, with the stimulus fitted into {area[0]} × {area[1]} px at the centre. The protocol "
+        f"gave each participant {share} in their own random order, with {practice}{breaks}."
+    )
+
+
+def _measured_trials(sessions: list[SessionFacts]) -> str:
+    text = f"Completed trials numbered {span((len(one.shown_ms) for one in sessions), whole)} a session"
+    if np.isfinite(shown_ms := np.concatenate([one.shown_ms for one in sessions])).any():
+        text += f", and the stimulus was measured to last {span(shown_ms, whole)} ms"
+    unfinished = sum(not one.complete for one in sessions)
+    return f"{text}." + (f" {pluralize(unfinished, 'session')} ended early." if unfinished else "")
+
+
+def _calibration(sessions: list[SessionFacts], by: str) -> list[str]:
+    if not (measured := [one for one in sessions if one.validation_errors_deg]):
+        return ["No validation of a calibration was stored."]
+    errors = [error for one in measured for error in one.validation_errors_deg]
     return [
-        f"{name} was not measured in {'any session' if missing == len(sessions) else pluralize(missing, 'session')}."
-        for column, name in _MEASURES.items()
-        if (missing := sessions[column].isna().sum())
+        _each(measured, by, _calibration_rule),
+        f"The {pluralize(len(errors), 'accepted calibration')} of {pluralize(len(measured), 'session')} had a mean "
+        f"validation error of {hundredths(sum(errors) / len(errors))}° (range {span(errors, hundredths)}°).",
     ]
 
 
-def _software(results: Results) -> str:
-    sessions = results.sources.sessions.values()
-    text = f"The analyses used sketchgaze {__version__} with seed {results.settings.seed}."
-    if recorder := recording.versions(sessions, "software_version"):
-        text += f" The sessions were stored by sketchgaze {recorder}."
-    if psychopy := recording.versions(sessions, "psychopy_version"):
-        text += f" Stimuli were shown with PsychoPy {psychopy}."
-    return text
+def _calibration_rule(session: SessionFacts) -> str:
+    if not session.protocol:
+        return ""
+    rule = session.protocol.calibration
+    drift = f" Drift was checked every {pluralize(rule.drift_check_every, 'trial')}." if rule.drift_check_every else ""
+    return (
+        f"Calibration used {rule.points} points, and a validation counted as good up to a mean error of "
+        f"{rule.max_mean_error_deg:g}° and a largest error of {rule.max_point_error_deg:g}°.{drift}"
+    )
+
+
+def _detector(session: SessionFacts) -> str:
+    if not (settings := session.detector):
+        return ""
+    if settings.get("source") == "tracker":
+        return "Fixations were those that the tracker's own software detected."
+    fixed = settings["threshold_deg_s"]
+    return (
+        f"Fixations of at least {settings['min_fixation_ms']:g} ms, with no gap in tracking over "
+        f"{settings['max_gap_ms']:g} ms, were detected by a velocity threshold "
+        f"{f'of {fixed:g}°/s' if fixed else 'that adapted to the noise of the recording'}."
+    )
+
+
+def _thresholds(sessions: list[SessionFacts]) -> str:
+    adapted = [one.detector.get("threshold_used_deg_s") for one in sessions if not one.detector.get("threshold_deg_s")]
+    known = [value for value in adapted if value is not None]
+    return f"Its median in a session was {span(known, tenths)}°/s." if known else ""
+
+
+def _exclusions(results: Results) -> list[str]:
+    facts, settings = results.facts, results.facts["settings"]
+    sentences = []
+    if sessions := facts["sessions"]:
+        missing = results.tables["quality_by_participant"][list(_MEASURES)].isna().sum()
+        sentences = [
+            _each(sessions, results.by, _exclusion_rules),
+            # A rule excludes nothing where its measure is missing, so stating the rule alone would claim a check.
+            *(
+                f"{name} was not measured in {'any session' if n == len(sessions) else pluralize(n, 'session')}."
+                for name, n in zip(_MEASURES.values(), missing, strict=True)
+                if n
+            ),
+            f"Trials with a stimulus already seen were {'kept' if settings['keep_repeats'] else 'excluded'}.",
+            exclusion_sentence(results),
+            "The fixation in progress at stimulus onset was "
+            f"{'clipped to it' if settings['keep_first_fixation'] else 'left out'}, and the last was clipped "
+            "at offset.",
+        ]
+    elif viewings := facts["excluded"]["trials"]:
+        sentences = [f"The table excluded {pluralize(viewings, 'viewing')}."]
+    return [
+        *sentences,
+        f"Fixations outside the stimulus were left out. {whole(len(results.fixations))} of "
+        f"{pluralize(facts['fixations_read'], 'fixation')} remained, in "
+        f"{pluralize(facts['totals']['viewing'], 'viewing')}.",
+    ]
+
+
+def _exclusion_rules(session: SessionFacts) -> str:
+    rules = session.exclusion_rules
+    broken = [form.format(limit) for name, form in _RULES.items() if (limit := getattr(rules, name)) is not None]
+    return (
+        f"By {'the rules of the protocol' if session.protocol else 'default rules'}, a trial was excluded if "
+        f"{listed(broken, 'or')}, and a participant if more than {rules.max_excluded_share:.0%} of their trials were."
+    )
+
+
+def _software(results: Results) -> list[str]:
+    sentences = [f"The analyses used sketchgaze {__version__} with seed {results.facts['settings']['seed']}."]
+    for detail, lead in (
+        ("software_version", "The sessions were stored by sketchgaze"),
+        ("psychopy_version", "Stimuli were shown with PsychoPy"),
+    ):
+        if versions := {str(one.details[detail]) for one in results.facts["sessions"] if detail in one.details}:
+            sentences.append(f"{lead} {listed(sorted(versions))}.")
+    return sentences

@@ -1,15 +1,7 @@
 """The methods text on the analyses: a paragraph for each one that gave a result."""
 
-from sketchgaze.analysis.categories.validation import STIMULUS_FOLDS
-from sketchgaze.analysis.maps.category_maps import SHARE_OF_PEAK
-from sketchgaze.analysis.maps.congruency import EXACT_UP_TO, STANDARD_ERROR
-from sketchgaze.analysis.parts.assign import REACH_DEG
-from sketchgaze.analysis.parts.evaluation import MOST_DTW_TESTS, TRAINING_SHARE, TRIALS
-from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG
-from sketchgaze.analysis.parts.similarity import MOST_PAIRS, RANDOM_SEQUENCES
-from sketchgaze.analysis.report.quoted import AUTHORS
+from sketchgaze.analysis.report.paper import AUTHORS
 from sketchgaze.analysis.report.results import Results
-from sketchgaze.analysis.stats.resampling import PERMUTATIONS, RESAMPLES
 from sketchgaze.wording import listed, whole
 
 _CATEGORY_MODELS = {
@@ -18,7 +10,7 @@ _CATEGORY_MODELS = {
 }
 _CATEGORY_SPLITS = {
     "subject": "leaving one participant out at a time",
-    "stimulus": f"{STIMULUS_FOLDS} folds of the stimuli within each category",
+    "stimulus": "{stimulus_folds} folds of the stimuli within each category",
 }
 _PART_MODELS = {
     "pmap": "a hidden Markov model with kernel density emissions decoded by pointwise maximum a posteriori",
@@ -48,7 +40,7 @@ _PART_SPLITS = {"sequence": "by viewing", "stimulus": "by stimulus"}
 
 
 def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
-    tables = results.findings.tables
+    tables, facts = results.tables, results.facts
     paragraphs: dict[str, list[str]] = {}
     if {"counts", "ioc_by_stimulus", "category_prediction"} & tables.keys():
         paragraphs["Fixation maps"] = _maps(results)
@@ -61,7 +53,8 @@ def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
     units = [unit for name, unit in _RESAMPLED.items() if name in tables and tables[name]["ci_low"].notna().any()]
     if units:
         paragraphs["Intervals"] = [
-            f"Each is the 95% percentile interval of {whole(RESAMPLES)} bootstrap samples, of {listed(units)}.",
+            f"Each is the 95% percentile interval of {whole(facts['resamples'])} bootstrap samples, "
+            f"of {listed(units)}.",
             "Other values over several categories resampled the categories."
             * bool({"ioc_summary", "part_prediction_summary"} & tables.keys()),
         ]
@@ -69,86 +62,95 @@ def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
 
 
 def _congruency(results: Results) -> list[str]:
+    facts = results.facts
     sampled = (
-        f"In a set of more than {whole(EXACT_UP_TO)} fixations, these were represented by a stratified sample, large "
-        f"enough for an estimated standard error under {STANDARD_ERROR:g} for each stimulus."
+        f"In a set of more than {whole(facts['ioc_exact_up_to'])} fixations, these were represented by a "
+        f"stratified sample, large enough for an estimated standard error under {facts['ioc_standard_error']:g} "
+        "for each stimulus."
     )
     return [
         "Inter-observer congruency was the shuffled AUC with which the other viewers' map of a stimulus predicted "
         "each viewer's fixations, averaged over viewers. The negatives were the fixations on the other stimuli.",
-        sampled * (len(results.fixations) > EXACT_UP_TO),
+        sampled * (len(results.fixations) > facts["ioc_exact_up_to"]),
         "Stimuli with one viewer were left out." * bool(results.rows("ioc_summary")["single_viewer_stimuli"].any()),
         "For a random baseline, the other viewers' positions were drawn uniformly.",
     ]
 
 
 def _categories(results: Results) -> list[str]:
-    tables = results.findings.tables
+    tables, facts = results.tables, results.facts
     models, splits = (set(tables["category_prediction"][column]) for column in ("model", "split"))
     return [
         f"The category of a viewing was predicted by {_named(_CATEGORY_MODELS, models, ', and by ')}.",
-        f"Prediction was cross-validated by {_named(_CATEGORY_SPLITS, splits, ' and by ')}.",
-        f"An approximate test compared the predictions with {whole(PERMUTATIONS)} permutations of the categories among "
-        "stimuli with the same viewers; as the models were not refitted, the null distribution was widened by √2.",
+        f"Prediction was cross-validated by {_named(_CATEGORY_SPLITS, splits, ' and by ').format(**facts)}.",
+        f"An approximate test compared the predictions with {whole(facts['permutations'])} permutations of the "
+        "categories among stimuli with the same viewers; as the models were not refitted, the null distribution "
+        "was widened by √2.",
         "The effect of durations was Cohen's d over categories, against setting every duration to 1."
         * ("duration_effect" in tables),
-        "The marginalised maps of each regime were also tested on every regime, on the stimuli that they shared and "
-        "without the test participant, by a one-sided sign test over categories." * ("regime_ablation" in tables),
+        f"The marginalised maps of each {results.by} were also tested on every {results.by}, on the stimuli that they "
+        "shared and without the test participant, by a one-sided sign test over categories."
+        * ("regime_ablation" in tables),
     ]
 
 
 def _maps(results: Results) -> list[str]:
+    facts = results.facts
     timed = results.fixations["duration_ms"].notna().all()
     weight = "each weighted by its fixation's duration" if timed else "of equal weight"
     sentences = [
-        f"A stimulus's map was the sum of a Gaussian (SD {results.settings.sigma_deg:g}°) for every fixation, "
+        f"A stimulus's map was the sum of a Gaussian (SD {facts['settings']['sigma_deg']:g}°) for every fixation, "
         f"{weight}, standardised to mean 0 and SD 1. A category's map was the mean over its stimuli."
     ]
-    if "hotspots" in results.findings.tables:
+    if "hotspots" in results.tables:
         sentences.append(
             "It was marginalised by subtracting the mean over categories; hotspots were the local maxima of the result "
-            f"above {SHARE_OF_PEAK:.0%} of its peak."
+            f"above {facts['hotspot_share_of_peak']:.0%} of its peak."
         )
-    if "duration_count_correlation" in results.findings.tables:
+    if "duration_count_correlation" in results.tables:
         sentences.append(
             "The mean duration of fixations was related to their number in a viewing by Pearson's r over categories, "
-            f"tested two-sided against {whole(PERMUTATIONS)} permutations."
+            f"tested two-sided against {whole(facts['permutations'])} permutations."
         )
     return sentences
 
 
 def _parts(results: Results) -> list[str]:
-    tables = results.findings.tables
+    tables, facts = results.tables, results.facts
     stages = tables["part_assignment"]
     sentences = ["Part labels that came with the fixations were used as given."] * bool(stages["given"].any())
     if stages[["only", "smallest", "nearest"]].any(axis=None):
         sentences.append(
             "A fixation was assigned to the smallest part contour that held it or, failing that, to the nearest "
-            f"within {REACH_DEG:g}°."
+            f"within {facts['part_reach_deg']:g}°."
         )
     sentences.append("Fixations without a part were left out of the part sequences.")
     if "part_similarity" in tables:
         sentences.append(
             "The similarity of two sequences was their longest common subsequence over the longer length "
-            f"(Needleman-Wunsch), with z-scores against {RANDOM_SEQUENCES} random sequences, of parts drawn uniformly "
-            "and at their observed frequencies."
+            f"(Needleman-Wunsch), with z-scores against {facts['random_sequences']} random sequences, of parts drawn "
+            "uniformly and at their observed frequencies."
         )
         if tables["part_similarity"]["pairs_sampled"].any():
-            sentences.append(f"Of a category with more pairs of sequences, {whole(MOST_PAIRS)} were drawn at random.")
+            sentences.append(
+                f"Of a category with more pairs of sequences, {whole(facts['most_pairs'])} were drawn at random."
+            )
     if "part_prediction" in tables:
         scores = tables["part_prediction"]
         sentences.append(
-            f"Parts were predicted within each category, over {TRIALS} random splits "
-            f"{_named(_PART_SPLITS, set(scores['split']), ' and ')} with {TRAINING_SHARE:.0%} for training, by "
-            f"{listed(name for model, name in _PART_MODELS.items() if model in set(scores['model']))}."
+            f"Parts were predicted within each category, over {facts['part_trials']} random splits "
+            f"{_named(_PART_SPLITS, set(scores['split']), ' and ')} with {facts['part_training_share']:.0%} for "
+            f"training, by {listed(name for model, name in _PART_MODELS.items() if model in set(scores['model']))}."
         )
         if learners := dict.fromkeys(name for model, name in _AUGMENTED.items() if model in set(scores["model"])):
             sentences.append(
-                f"For {listed(learners)}, each training sequence was joined by {COPIES} copies with every fixation "
-                f"moved by less than {JITTER_DEG:g}°."
+                f"For {listed(learners)}, each training sequence was joined by {facts['part_copies']} copies with "
+                f"every fixation moved by less than {facts['part_jitter_deg']:g}°."
             )
-        if any(note.startswith("dtw is scored") for note in results.findings.notes):
-            sentences.append(f"Dynamic time warping was scored on at most {MOST_DTW_TESTS} test sequences a split.")
+        if "most_dtw_tests" in facts:
+            sentences.append(
+                f"Dynamic time warping was scored on at most {facts['most_dtw_tests']} test sequences a split."
+            )
     return sentences
 
 

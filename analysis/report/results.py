@@ -1,64 +1,61 @@
-"""Everything that the report is made from."""
+"""The findings, as the report looks things up in them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.people import SamePerson
 from sketchgaze.analysis.findings import POOLED, Findings
 
-
-@dataclass(frozen=True)
-class Settings:
-    analyses: tuple[str, ...]
-    models: tuple[str, ...]
-    px_per_degree: float | None
-    sigma_deg: float
-    keep_first_fixation: bool
-    keep_repeats: bool
-    same_person: SamePerson | None
-    seed: int
+_MOST_LEVELS, _MOST_CATEGORIES = 8, 2000
 
 
-@dataclass(frozen=True)
 class Results:
-    sources: Dataset
-    settings: Settings
-    fixations: pd.DataFrame
-    """Those that count."""
-    stages: dict[str, Findings]
-    """By the name of the analysis, and `data` for the fixations, exclusions and quality."""
-    viewer: Callable[[int], str]
-    """The viewer within so many bytes."""
+    """Results are grouped by one variable, such as the regime. A level is one of its values, or `POOLED`."""
 
-    @cached_property
-    def findings(self) -> Findings:
-        return Findings.joined(self.stages.values())
+    def __init__(self, by_section: Mapping[str, Findings]) -> None:
+        self.by_section = by_section
+        whole = Findings.joined(by_section.values())
+        self.tables, self.facts, self.notes, self._arrays = whole.tables, whole.facts, whole.notes, whole.arrays
+        self.by: str = self.facts["by"]
+        self.fixations = self.tables["fixations_used"]
+        self._fixation_levels = self.fixations[self.by].astype(str).fillna(POOLED).replace("", POOLED)
+        present = sorted(self._fixation_levels.unique())
+        self.named_levels = [level for level in present if level != POOLED]
+        # A lone level is also the pool, and stands for both.
+        self.levels = present if len(present) < 2 else [*self.named_levels, POOLED]
+        self.drawn_levels = [
+            level
+            for level in self.levels
+            if level not in self.named_levels[_MOST_LEVELS:]
+            and self.fixations_in(level)["category"].nunique() <= _MOST_CATEGORIES
+        ]
+        if undrawn := [level for level in self.levels if level not in self.drawn_levels]:
+            self.notes.append(
+                f"Figures are drawn for up to {_MOST_LEVELS} {self.by}s of up to {_MOST_CATEGORIES:,} categories, so "
+                f"only the tables cover these: {', '.join(undrawn)}."
+            )
 
-    @cached_property
-    def regimes(self) -> list[str]:
-        """Those worth showing: a lone regime is the pool, so it stands for both."""
-        present = sorted(self.fixations["regime"].unique())
-        return present if len(present) < 2 else [*(name for name in present if name != POOLED), POOLED]
+    def table(self, name: str) -> pd.DataFrame:
+        """A whole table, with the variable's column named `level`. It is empty if there is no such table."""
+        return self.tables.get(name, pd.DataFrame(columns=[self.by])).rename(columns={self.by: "level"})
 
-    def rows(self, table: str, regime: str | None = None, **equal: object) -> pd.DataFrame:
-        """The rows of a table for one regime, or for all that are worth showing. Empty if there is no such table."""
-        frame = self.findings.tables.get(table)
-        if frame is None:
-            return pd.DataFrame()
-        chosen = frame["regime"].isin(self.regimes if regime is None else [regime])
+    def rows(self, table: str, level: str | None = None, **equal: object) -> pd.DataFrame:
+        """The rows of one level, or of all `levels`, that have the values in `equal`."""
+        if (frame := self.table(table)).empty:
+            return frame
+        chosen = frame["level"].isin(self.levels if level is None else [level])
         for column, value in equal.items():
             chosen &= frame[column] == value
         return frame[chosen]
 
-    def fixations_in(self, regime: str) -> pd.DataFrame:
-        return self.fixations if regime == POOLED else self.fixations[self.fixations["regime"] == regime]
+    def arrays(self, kind: str, level: str) -> dict[str, np.ndarray]:
+        prefix = f"{level}/{kind}/"
+        return {name.removeprefix(prefix): array for name, array in self._arrays.items() if name.startswith(prefix)}
 
-    def where(self, regime: str) -> str:
-        """A phrase to end a title with."""
-        if regime != POOLED:
-            return f", {regime} regime"
-        return ", all regimes pooled" if len(self.regimes) > 1 else ""
+    def fixations_in(self, level: str) -> pd.DataFrame:
+        return self.fixations if level == POOLED else self.fixations[self._fixation_levels == level]
+
+    def phrase(self, level: str) -> str:
+        """Such as `primed regime`, or `all regimes pooled`."""
+        return f"all {self.by}s pooled" if level == POOLED else f"{level} {self.by}"

@@ -7,13 +7,14 @@ import pytest
 
 from sketchgaze.analysis.analyze import MODELS, analyze
 from sketchgaze.cli.analysing import analyze as command
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, as_flags
 from sketchgaze.experiment.run import run
 from sketchgaze.experiment.simulate import simulate
 from sketchgaze.experiment.trackers.simulated import Faults
 from sketchgaze.files import sha256
 from tests.analysis.report.tables import QUICK, fixation_table, words
 from tests.analysis.session.made import make_study, record
+from tests.markers import files_holding
 from tests.studies import small_study
 
 DESIGNED = {
@@ -47,7 +48,7 @@ def test_every_table_is_written_with_its_columns(done):
         assert set(table["regime"]) == {"all"} and not table["pilot"].any()
     assert set(findings.tables["category_prediction"]["model"]) == {"paper"}
     assert set(findings.tables["part_prediction"]["model"]) == {"pmap", "majority"}
-    assert findings.left_out["categories by best"] == f"not asked for (--models {QUICK})"
+    assert findings.left_out["categories by best"] == f"not asked for (`models='{QUICK}'`)"
 
 
 def test_each_fixation_is_either_used_or_excluded_with_its_reason(done):
@@ -74,10 +75,10 @@ def test_other_processes_change_no_byte(done, tmp_path, monkeypatch):
 def test_provenance_has_hashes_and_settings_but_no_path(done):
     folder = done[0]
     provenance = json.loads((folder / "out" / "provenance.json").read_text())
-    assert provenance["inputs"][0] == {"name": "gaze.csv", "sha256": sha256(folder / "gaze.csv")}
+    assert provenance["inputs"][0] == {"kind": "fixation table", "id": "1", "sha256": sha256(folder / "gaze.csv")}
     assert provenance["settings"]["seed"] == 3 and provenance["settings"]["models"] == QUICK.split(",")
     assert provenance["versions"]["pandas"] == pd.__version__
-    assert not any(folder.name.encode() in path.read_bytes() for path in (folder / "out").rglob("*.*"))
+    assert files_holding(folder / "out", folder.name) == []
 
 
 def test_the_used_fixations_give_the_same_results_again(done, tmp_path):
@@ -88,12 +89,12 @@ def test_the_used_fixations_give_the_same_results_again(done, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"only": "maps,categorys"}, "--only .* not 'categorys'. Did you mean categories"),
-        ({"models": ["pmpa"]}, "--models .* not 'pmpa'. Did you mean pmap"),
-        ({"only": " ,"}, "--only takes one of maps, ioc"),
-        ({"sigma_deg": 0}, "--sigma-deg is 0"),
-        ({"sigma_deg": float("nan")}, "--sigma-deg is nan"),
-        ({"seed": -1}, "--seed is -1"),
+        ({"only": "maps,categorys"}, "`only=` .* not 'categorys'. Did you mean categories"),
+        ({"models": ["pmpa"]}, "`models=` .* not 'pmpa'. Did you mean pmap"),
+        ({"only": " ,"}, "`only=` takes one of maps, ioc"),
+        ({"sigma_deg": 0}, "`sigma_deg=` is 0"),
+        ({"sigma_deg": float("nan")}, "`sigma_deg=` is nan"),
+        ({"seed": -1}, "`seed=` is -1"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_read(tmp_path, options, message):
@@ -119,7 +120,7 @@ def test_a_second_run_replaces_the_first_whole_and_spares_other_files(tmp_path):
 
 def test_a_failure_leaves_the_earlier_result(done):
     before = files(done[0] / "out")
-    with pytest.raises(InputError, match="--px-per-degree"):
+    with pytest.raises(InputError, match="`px_per_degree=`"):
         analyze(fixation_table().drop(columns="px_per_degree"), done[0] / "out")
     assert files(done[0] / "out") == before
 
@@ -128,7 +129,7 @@ def test_one_fixation_gives_a_report_with_every_reason(tmp_path):
     findings = analyze(fixation_table().head(1).drop(columns="duration_ms"), tmp_path, models=QUICK)
     page = words(tmp_path / "report.html").lower()
     assert len(findings.left_out) >= 5
-    assert all(reason.lower() in page for reason in findings.left_out.values())
+    assert all(as_flags(reason).lower() in page for reason in findings.left_out.values())
     assert " nan" not in page
 
 

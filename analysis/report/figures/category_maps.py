@@ -2,14 +2,17 @@
 
 import math
 import textwrap
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.report.figures.charts import Drawn
+from sketchgaze.analysis.report.elements import Figure, level_title
+from sketchgaze.analysis.report.figures.canvas import Canvas, Drawing, Symbol
 from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
 from sketchgaze.analysis.report.figures.pixels import DIVERGING, Mosaic, colour_bar, coloured, fitted, inked, resized
-from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.report.style import BLACK, INK, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
 from sketchgaze.wording import pluralize, span, tenths, whole
 
@@ -19,20 +22,31 @@ _GAP_MM = 1.2
 _HOTSPOT = Symbol(BLACK, "o", filled=False)
 
 
-def category_maps(
+def figures(results: Results) -> Iterator[Figure]:
+    for level in results.drawn_levels:
+        if maps := results.arrays("marginal_map", level) or results.arrays("category_map", level):
+            groups = {str(row.category): str(row.group) for row in results.rows("category_groups", level).itertuples()}
+            stimuli = results.fixations_in(level).groupby("category")["stimulus"].nunique()
+            sketches, hotspots = results.arrays("category_sketch", level), results.rows("hotspots", level)
+            title = level_title(results, "Figure 5. Category maps", level)
+            draw = partial(_draw, maps, sketches, groups, hotspots, stimuli)
+            yield Figure("figure5", title, ("hotspots", "category_groups", "counts"), draw, level)
+
+
+def _draw(
     maps: dict[str, np.ndarray],
     sketches: dict[str, np.ndarray],
     groups: dict[str, str],
     hotspots: pd.DataFrame,
     stimuli: pd.Series,
-) -> Drawn:
+) -> Drawing:
     """`maps` are M_c, or the U_c of a lone category. `stimuli` is each category's n."""
     few, marginal = len(maps) <= _APART_UP_TO, len(maps) > 1
     apart = few and bool(sketches)
     most, size_pt, tile_px = (8, TEXT_PT, 160) if few else (10, SMALL_PT, 128) if len(maps) <= 70 else (15, 5.5, 80)
     columns = max(5, math.ceil(len(maps) / math.ceil(len(maps) / most)))
     pitch, line_mm = (PAGE_MM - 1) / columns, size_pt * 0.38
-    sheet, mosaic = Sheet(PAGE_MM), Mosaic(tile_px / (pitch - _GAP_MM))
+    canvas, mosaic = Canvas(PAGE_MM), Mosaic(tile_px / (pitch - _GAP_MM))
     size_px = fitted(next(iter(maps.values())).shape[::-1], (tile_px, tile_px))
     tile_mm = size_px[1] / mosaic.px_per_mm
     limit = max(0.1, round(float(np.quantile([np.abs(values).max() for values in maps.values()], 0.7)), 1))
@@ -43,13 +57,13 @@ def category_maps(
         row = ordered[first : first + columns]
         row_groups = [groups.get(category, "") for category in row]
         if not headed.issuperset(row_groups):
-            top = _head_groups(sheet, row_groups, headed, top, pitch)
+            top = _head_groups(canvas, row_groups, headed, top, pitch)
         labels = [_lines(name + f" ({stimuli[name]})" * few, pitch - 1, size_pt) for name in row]
         top += max(map(len, labels)) * line_mm + 0.6
         for place, (category, label) in enumerate(zip(row, labels, strict=True)):
             left = 1 + place * pitch
             for above, line in enumerate(reversed(label)):
-                sheet.text(left, top - (above + 0.6) * line_mm, line, size_pt)
+                canvas.text(left, top - (above + 0.6) * line_mm, line, size_pt)
             picture = coloured(resized(maps[category], size_px) / limit / 2 + 0.5, DIVERGING)
             if category in sketches:
                 ink = _stretched(resized(sketches[category], size_px))
@@ -59,28 +73,28 @@ def category_maps(
                     picture = inked(picture, 0.4 * ink)
             boxes[category] = mosaic.add(picture, left, top + apart * (tile_mm + 0.6))
         top += tile_mm + apart * (tile_mm + 0.6) + (1.5 if few else 0.5)
-    mosaic.draw(sheet)
+    mosaic.draw(canvas)
 
     quantity = "Category map minus the mean of all categories (SD)" if marginal else "Category map (SD)"
-    sheet.height_mm = colour_bar(sheet, DIVERGING, 5, top + 2, [f"≤ {tenths(-limit)}", "0", f"≥ {limit}"], quantity)
+    canvas.height_mm = colour_bar(canvas, DIVERGING, 5, top + 2, [f"≤ {tenths(-limit)}", "0", f"≥ {limit}"], quantity)
     if len(hotspots):
         left, upper, width, height = np.array([boxes[category] for category in hotspots["category"]]).T
         size = 3.0 if few else 1.8
-        sheet.marks(left + hotspots["x"].to_numpy() * width, upper + hotspots["y"].to_numpy() * height, _HOTSPOT, size)
-        sheet.legend({"Hotspot": _HOTSPOT}, top + 1, 115)
+        canvas.marks(left + hotspots["x"].to_numpy() * width, upper + hotspots["y"].to_numpy() * height, _HOTSPOT, size)
+        canvas.legend({"Hotspot": _HOTSPOT}, top + 1, 115)
     sample = (
         f"n = {pluralize(stimuli.sum(), 'stimulus', 'stimuli')} in {pluralize(len(maps), 'category', 'categories')}"
     )
     sample += "; each category's n is in brackets." if few else f", {span(stimuli, whole)} in each."
-    return sheet, f"{_caption(bool(sketches), apart, marginal)} {sample}"
+    return canvas, f"{_caption(bool(sketches), apart, marginal)} {sample}"
 
 
-def _head_groups(sheet: Sheet, row_groups: list[str], headed: set[str], top: float, pitch: float) -> float:
+def _head_groups(canvas: Canvas, row_groups: list[str], headed: set[str], top: float, pitch: float) -> float:
     """Rule each group's stretch of a row in which one begins, and add them to `headed`. Returns the y below."""
     for group in dict.fromkeys(row_groups):
         left, width = 1 + row_groups.index(group) * pitch, row_groups.count(group) * pitch - _GAP_MM
-        sheet.text(left, top + 2.2, GROUPS[group], TEXT_PT + 0.5, MUTED if group in headed else INK)
-        sheet.lines([[(left, top + 4), (left + width, top + 4)]], MUTED if group in headed else INK, 0.6)
+        canvas.text(left, top + 2.2, GROUPS[group], TEXT_PT + 0.5, MUTED if group in headed else INK)
+        canvas.lines([[(left, top + 4), (left + width, top + 4)]], MUTED if group in headed else INK, 0.6)
     headed.update(row_groups)
     return top + 4.6
 

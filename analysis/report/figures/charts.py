@@ -1,17 +1,21 @@
-"""Figures 3, 4, 6, 7 and 8: estimates by category. Each function returns the drawing and its caption."""
+"""Figures 3, 4, 6, 7 and 8: estimates by category."""
+
+from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
-from sketchgaze.analysis.report import quoted
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report import paper
+from sketchgaze.analysis.report.elements import Figure, level_title
+from sketchgaze.analysis.report.figures.canvas import Drawing, Symbol
 from sketchgaze.analysis.report.figures.dots import FEW_ROWS, Panel, Rule, Series, dot_chart
-from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.report.style import BLACK, BLUE, GREEN, GREY, MUTED, ORANGE, PURPLE, SKY, VERMILION
 from sketchgaze.wording import percent, pluralize, whole
 
-Drawn = tuple[Sheet, str]
-
 _CHANCE = Symbol(MUTED, "", dashes="--")
-_QUOTED = Symbol(PURPLE, "", dashes="-.")
+_PUBLISHED = Symbol(PURPLE, "", dashes="-.")
 SPLITS = {"subject": "New participant", "sequence": "New viewing", "stimulus": "New stimulus"}
 CATEGORY_MODELS = {"paper": "Paper's method", "best": "Model “best”"}
 PART_MODELS = {
@@ -26,7 +30,18 @@ PART_MODELS = {
 }
 
 
-def congruency(by_category: pd.DataFrame) -> Drawn:
+def congruency(results: Results) -> Iterator[Figure]:
+    """The paper's Figure 3 is of each level, and its Figure 4 of their pool."""
+    for level in results.drawn_levels:
+        if len(rows := results.rows("ioc_by_category", level)) and rows["median_ioc"].notna().any():
+            name, number = ("figure4", "Figure 4") if level == POOLED else ("figure3", "Figure 3")
+            if len(results.levels) == 1:
+                name, number = "figure3-4", "Figure 3 and Figure 4"
+            title = level_title(results, f"{number}. Inter-observer congruency", level)
+            yield Figure(name, title, ("ioc_by_category", "ioc_by_stimulus"), partial(_congruency, rows), level)
+
+
+def _congruency(by_category: pd.DataFrame) -> Drawing:
     known = by_category.dropna(subset="median_ioc")
     series = [
         Series("Other viewers", Symbol(VERMILION), _values(known, "median_ioc")),
@@ -47,7 +62,7 @@ def congruency(by_category: pd.DataFrame) -> Drawn:
     return dot_chart(rows, [panel]), caption
 
 
-def category_prediction(rates: pd.DataFrame, as_in_paper: bool) -> Drawn:
+def category_prediction(rates: pd.DataFrame, as_in_paper: bool) -> Drawing:
     both, omitted = rates["durations"].nunique() > 1, ""
     if both and rates["category"].nunique() > FEW_ROWS:
         rates, omitted = rates[rates["durations"]], " The rates without durations are in the table."
@@ -63,8 +78,8 @@ def category_prediction(rates: pd.DataFrame, as_in_paper: bool) -> Drawn:
                     series.append(Series(label, Symbol(colour, marker, durations or not both), _values(rows, "rate")))
         rules = [Rule("Chance", _CHANCE, tuple(tested["chance"].unique()))]
         if as_in_paper and split == "subject":
-            median = quoted.MEDIAN_RATE[True]
-            rules.append(Rule(f"Published median, {percent(median)} (quoted)", _QUOTED, (median,)))
+            median = paper.MEDIAN_RATE[True]
+            rules.append(Rule(f"Published median, {percent(median)} (quoted)", _PUBLISHED, (median,)))
         panels.append(Panel(SPLITS[split], "Viewings identified (%)", series, rules, 100, "rate"))
     first = rates.sort_values(["split", "model", "durations"], ascending=False, kind="stable")
     rows_shown, order = _rows(first.drop_duplicates("category"), "rate", "n")
@@ -82,8 +97,8 @@ def category_prediction(rates: pd.DataFrame, as_in_paper: bool) -> Drawn:
     return dot_chart(rows_shown, panels), caption
 
 
-def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawn:
-    published = Rule("Published range, {} to {} (quoted)".format(*quoted.SIMILARITY), _QUOTED, quoted.SIMILARITY)
+def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawing:
+    published = Rule("Published range, {} to {} (quoted)".format(*paper.SIMILARITY), _PUBLISHED, paper.SIMILARITY)
     observed = Series("", Symbol(VERMILION), _values(similarity, "median_similarity"))
     matched = _values(similarity, "median_z_frequency_matched", "z_frequency_matched_")
     scores = [
@@ -106,7 +121,7 @@ def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawn:
     return dot_chart(rows, panels), caption
 
 
-def part_prediction(accuracy: pd.DataFrame, as_in_paper: bool) -> Drawn:
+def part_prediction(accuracy: pd.DataFrame, as_in_paper: bool) -> Drawing:
     panels = []
     for split in [split for split in SPLITS if split in set(accuracy["split"])]:
         tested = accuracy[accuracy["split"] == split]
@@ -115,8 +130,8 @@ def part_prediction(accuracy: pd.DataFrame, as_in_paper: bool) -> Drawn:
             for model, (label, symbol) in PART_MODELS.items()
             if model in set(tested["model"])
         ]
-        published = f"Published for PMAP: at least {quoted.PMAP_AT_LEAST:.0%} (quoted)"
-        rules = [Rule(published, _QUOTED, (quoted.PMAP_AT_LEAST,))] if as_in_paper and split == "sequence" else []
+        published = f"Published for PMAP: at least {paper.PMAP_AT_LEAST:.0%} (quoted)"
+        rules = [Rule(published, _PUBLISHED, (paper.PMAP_AT_LEAST,))] if as_in_paper and split == "sequence" else []
         panels.append(Panel(SPLITS[split], "Fixations labelled correctly (%)", series, rules, 100, "accuracy"))
     places = {model: place for place, model in enumerate(PART_MODELS)}
     first = accuracy.assign(place=accuracy["model"].map(places)).sort_values(["split", "place"], kind="stable")

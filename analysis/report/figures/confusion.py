@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, SPLITS, Drawn
+from sketchgaze.analysis.report.figures.canvas import Canvas, Drawing
+from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, SPLITS
 from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
 from sketchgaze.analysis.report.figures.pixels import colour_bar, coloured
-from sketchgaze.analysis.report.figures.sheet import Sheet
 from sketchgaze.analysis.report.style import COLUMN_MM, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
 from sketchgaze.wording import pluralize
 
 _NAMED_UP_TO = 32
 
 
-def confusion(cells: pd.DataFrame) -> Drawn:
+def confusion(cells: pd.DataFrame, _as_in_paper: bool) -> Drawing:
     """A matrix for each model, of the first split that there is, with durations if there are any."""
     split = next(split for split in SPLITS if split in set(cells["split"].unique()))
     cells = cells[cells["split"] == split]
@@ -23,28 +23,28 @@ def confusion(cells: pd.DataFrame) -> Drawn:
     label_mm = max((width_mm(label, SMALL_PT) + 1.5 for label in labels), default=0)
     limit = np.ceil(cells["share"].quantile(1 if labels else 0.98) * 10) / 10  # A few dark specks would hide the rest.
     models = [model for model in CATEGORY_MODELS if model in set(cells["model"].unique())]
-    sheet, left, top = Sheet(PAGE_MM if len(models) > 1 else COLUMN_MM), 5 + label_mm, 5.0
-    side = min((sheet.width_mm - left + 4) / len(models) - 5, 20 + 6.0 * len(names))
+    canvas, left, top = Canvas(PAGE_MM if len(models) > 1 else COLUMN_MM), 5 + label_mm, 5.0
+    side = min((canvas.width_mm - left + 4) / len(models) - 5, 20 + 6.0 * len(names))
     centres = (np.arange(len(labels)) + 0.5) * side / len(names)
-    sheet.text(2, top + side / 2, "Category shown", TEXT_PT, rotation=90, ha="center", va="center")
+    canvas.text(2, top + side / 2, "Category shown", TEXT_PT, rotation=90, ha="center", va="center")
     for centre, label in zip(centres, labels, strict=True):
-        sheet.text(left - 1, top + centre, label, ha="right")
+        canvas.text(left - 1, top + centre, label, ha="right")
     for model in models:
         rows = cells[cells["model"] == model]
         shares = np.zeros((len(names), len(names)))
         shares[names.get_indexer(rows["category"]), names.get_indexer(rows["predicted"])] = rows["share"]
         # Enlarged, because some PDF readers smooth a small image.
         cell_px = max(1, 480 // len(names))
-        sheet.image(coloured(shares / limit, "Blues").repeat(cell_px, 0).repeat(cell_px, 1), left, top, side, side)
-        sheet.boxes([(left, top, left + side, top + side)], "none", fill=False, edgecolor=MUTED, lw=0.4, zorder=2)
-        sheet.text(left + side / 2, top - 2.2, CATEGORY_MODELS[model], TEXT_PT, ha="center")
+        canvas.image(coloured(shares / limit, "Blues").repeat(cell_px, 0).repeat(cell_px, 1), left, top, side, side)
+        canvas.boxes([(left, top, left + side, top + side)], "none", fill=False, edgecolor=MUTED, lw=0.4, zorder=2)
+        canvas.text(left + side / 2, top - 2.2, CATEGORY_MODELS[model], TEXT_PT, ha="center")
         for centre, label in zip(centres, labels, strict=True):
-            sheet.text(left + centre + 0.6, top + side + 1, label, rotation=90, rotation_mode="anchor", ha="right")
-        sheet.text(left + side / 2, top + side + label_mm + 2.5, "Category predicted", TEXT_PT, ha="center")
+            canvas.text(left + centre + 0.6, top + side + 1, label, rotation=90, rotation_mode="anchor", ha="right")
+        canvas.text(left + side / 2, top + side + label_mm + 2.5, "Category predicted", TEXT_PT, ha="center")
         left += side + 5
     ticks = ["0", f"{limit / 2:.0%}", f"{'' if labels else '≥ '}{limit:.0%}"]
-    sheet.height_mm = colour_bar(
-        sheet, "Blues", 5 + min(label_mm, 22), top + side + label_mm + 6, ticks, "Share of a row"
+    canvas.height_mm = colour_bar(
+        canvas, "Blues", 5 + min(label_mm, 22), top + side + label_mm + 6, ticks, "Share of a row"
     )
     viewings = cells.groupby("model")["viewings"].sum().max()
     caption = (
@@ -53,4 +53,4 @@ def confusion(cells: pd.DataFrame) -> Drawn:
         f"n = {pluralize(viewings, 'viewing')} in {pluralize(len(names), 'category', 'categories')}"
         f"{'' if labels else ', in alphabetical order'}."
     )
-    return sheet, caption
+    return canvas, caption

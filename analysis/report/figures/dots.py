@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from sketchgaze.analysis.report.figures.canvas import Canvas, Symbol
 from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
-from sketchgaze.analysis.report.figures.sheet import Sheet, Symbol
 from sketchgaze.analysis.report.style import COLUMN_MM, INK, LINE, MUTED, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
 from sketchgaze.wording import fixed
 
@@ -46,37 +46,37 @@ class Panel:
     include: tuple[float, ...] = (0.0,)
 
 
-def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Sheet:
-    """`rows` maps each row's name, from the top, to what follows it, such as its n. A long list wraps into blocks."""
-    blocks = 1 if len(rows) <= FEW_ROWS else {1: 3, 2: 2}.get(len(panels), 1)
+def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Canvas:
+    """`rows` maps each row's name, from the top, to what follows it, such as its n. A long list wraps into columns."""
+    columns = 1 if len(rows) <= FEW_ROWS else {1: 3, 2: 2}.get(len(panels), 1)
     dense, depth = len(rows) > FEW_ROWS, max(len(panel.series) for panel in panels)
-    sheet = Sheet(COLUMN_MM if blocks * len(panels) == 1 else PAGE_MM)
+    canvas = Canvas(COLUMN_MM if columns * len(panels) == 1 else PAGE_MM)
     size_pt = SMALL_PT if dense else TEXT_PT
     pitch = max(2.6, 0.62 * depth) if dense else max(4.2, 1.15 * depth + 1.4)
-    block_mm = sheet.width_mm / blocks
-    labels = [shortened(name, 22 if blocks > 1 else 38, size_pt) + after for name, after in rows.items()]
+    column_mm = canvas.width_mm / columns
+    labels = [shortened(name, 22 if columns > 1 else 38, size_pt) + after for name, after in rows.items()]
     label_mm = max(width_mm(label, size_pt) for label in labels) + 2.5
-    panel_mm = (block_mm - label_mm + _GAP_MM - 3) / len(panels) - _GAP_MM
+    panel_mm = (column_mm - label_mm + _GAP_MM - 3) / len(panels) - _GAP_MM
     ticks = [_ticks(panel, panels, panel_mm) for panel in panels]
 
     legend = {item.label: item.symbol for panel in panels for item in panel.series if item.label}
     legend |= {rule.label: rule.symbol for panel in panels for rule in panel.rules}
-    top = (sheet.legend(legend, 0) if legend else 1) + (4.5 if any(panel.title for panel in panels) else 0.5)
-    per_block, names = math.ceil(len(rows) / blocks), list(rows)
-    for block in range(blocks):
-        chosen = slice(block * per_block, (block + 1) * per_block)
+    top = (canvas.legend(legend, 0) if legend else 1) + (4.5 if any(panel.title for panel in panels) else 0.5)
+    per_column, names = math.ceil(len(rows) / columns), list(rows)
+    for column in range(columns):
+        chosen = slice(column * per_column, (column + 1) * per_column)
         y = top + pitch * (np.arange(len(names[chosen])) + 0.5)
-        start, left = block * block_mm, block * block_mm + label_mm
-        sheet.boxes([(start + 0.5, at - pitch / 2, start + block_mm - 1, at + pitch / 2) for at in y[::2]], STRIPE)
+        start, left = column * column_mm, column * column_mm + label_mm
+        canvas.boxes([(start + 0.5, at - pitch / 2, start + column_mm - 1, at + pitch / 2) for at in y[::2]], STRIPE)
         for at, label in zip(y, labels[chosen], strict=True):
-            sheet.text(left - 1.8, at, label, size_pt, ha="right")
+            canvas.text(left - 1.8, at, label, size_pt, ha="right")
         for panel, panel_ticks in zip(panels, ticks, strict=True):
-            frame = _Frame(left, panel_mm, top, top + pitch * per_block, panel_ticks)
-            _draw_axis(sheet, panel, frame, size_pt)
-            _draw_estimates(sheet, panel, frame, names[chosen], y, pitch, 2.0 if dense else 3.0 if depth > 2 else 3.6)
+            frame = _Frame(left, panel_mm, top, top + pitch * per_column, panel_ticks)
+            _draw_axis(canvas, panel, frame, size_pt)
+            _draw_estimates(canvas, panel, frame, names[chosen], y, pitch, 2.0 if dense else 3.0 if depth > 2 else 3.6)
             left += panel_mm + _GAP_MM
-    sheet.height_mm = top + pitch * per_block + 8.5
-    return sheet
+    canvas.height_mm = top + pitch * per_column + 8.5
+    return canvas
 
 
 @dataclass(frozen=True)
@@ -107,23 +107,23 @@ def _ticks(panel: Panel, panels: list[Panel], panel_mm: float) -> np.ndarray:
     return np.asarray(locator.tick_values(low, high if high > low else low + 1))
 
 
-def _draw_axis(sheet: Sheet, panel: Panel, frame: _Frame, size_pt: float) -> None:
-    sheet.lines(frame.verticals(frame.ticks), LINE, 0.4)
+def _draw_axis(canvas: Canvas, panel: Panel, frame: _Frame, size_pt: float) -> None:
+    canvas.lines(frame.verticals(frame.ticks), LINE, 0.4)
     marks = [[(x, frame.bottom), (x, frame.bottom + 0.8)] for x in frame.x(frame.ticks)]
-    sheet.lines([[(frame.left, frame.bottom), (frame.left + frame.width, frame.bottom)], *marks], INK, 0.5)
+    canvas.lines([[(frame.left, frame.bottom), (frame.left + frame.width, frame.bottom)], *marks], INK, 0.5)
     written = fixed(next((digits for digits in range(6) if np.allclose(frame.ticks.round(digits), frame.ticks)), 6))
     for x, tick in zip(frame.x(frame.ticks), frame.ticks, strict=True):
-        sheet.text(x, frame.bottom + 2.4, written(tick), colour=MUTED, ha="center")
-    sheet.text(frame.left + frame.width / 2, frame.bottom + 6, panel.axis, size_pt, ha="center")
+        canvas.text(x, frame.bottom + 2.4, written(tick), colour=MUTED, ha="center")
+    canvas.text(frame.left + frame.width / 2, frame.bottom + 6, panel.axis, size_pt, ha="center")
     if panel.title:
-        sheet.text(frame.left + frame.width / 2, frame.top - 2.2, panel.title, size_pt, ha="center")
+        canvas.text(frame.left + frame.width / 2, frame.top - 2.2, panel.title, size_pt, ha="center")
     for rule in panel.rules:
         verticals = frame.verticals(np.array(rule.at) * panel.factor)
-        sheet.lines(verticals, rule.symbol.colour, 0.7, linestyle=rule.symbol.dashes)
+        canvas.lines(verticals, rule.symbol.colour, 0.7, linestyle=rule.symbol.dashes)
 
 
 def _draw_estimates(
-    sheet: Sheet, panel: Panel, frame: _Frame, names: list[str], y: np.ndarray, pitch: float, size_pt: float
+    canvas: Canvas, panel: Panel, frame: _Frame, names: list[str], y: np.ndarray, pitch: float, size_pt: float
 ) -> None:
     count = len(panel.series)
     step = min(1.3, pitch * 0.8 / count)
@@ -133,5 +133,5 @@ def _draw_estimates(
         if x.shape[1] == 3:
             known = np.isfinite(x).all(axis=1)
             ends = np.stack([x[known, 1:], np.repeat(at[known, None], 2, axis=1)], axis=-1)
-            sheet.lines(ends, series.symbol.colour, size_pt / 4.5, zorder=3)
-        sheet.marks(x[:, 0], at, series.symbol, size_pt)
+            canvas.lines(ends, series.symbol.colour, size_pt / 4.5, zorder=3)
+        canvas.marks(x[:, 0], at, series.symbol, size_pt)

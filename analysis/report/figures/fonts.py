@@ -1,10 +1,13 @@
-"""Fonts in which any name that a user chose can be drawn."""
+"""Fonts in which any name that a user chose can be drawn.
+
+Matplotlib falls back glyph by glyph, but only through the families that it is given, so these are looked up here.
+"""
 
 import unicodedata
 from contextlib import suppress
 from functools import cache
 
-from matplotlib.font_manager import FontEntry, FontProperties, findSystemFonts, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findSystemFonts, fontManager, get_font
 from matplotlib.textpath import text_to_path
 
 MM_PER_PT = 25.4 / 72
@@ -19,13 +22,9 @@ def main_family() -> str:
 
 def drawable(text: str) -> tuple[str, list[str]]:
     """`text` and the font families that cover it. A character that no font has is written as its code point."""
-    families, shown = [main_family()], []
-    for character in unicodedata.normalize("NFC", text):
-        family = _family_of(character)
-        shown.append(character if family else f"<U+{ord(character):04X}>")
-        if family and family not in families:
-            families.append(family)
-    return "".join(shown), families
+    letters = [(letter, _family_with(letter)) for letter in unicodedata.normalize("NFC", text)]
+    shown = "".join(letter if family else f"<U+{ord(letter):04X}>" for letter, family in letters)
+    return shown, list(dict.fromkeys([main_family(), *(family for _, family in letters if family)]))
 
 
 @cache
@@ -45,29 +44,24 @@ def shortened(text: str, room_mm: float, size_pt: float) -> str:
 
 
 @cache
-def _family_of(character: str) -> str | None:
-    if unicodedata.category(character) in ("Cc", "Cs", "Cn"):
+def _family_with(letter: str) -> str | None:
+    if unicodedata.category(letter) in ("Cc", "Cs", "Cn"):
         return None
-    fonts = (font for rescanned in (False, True) for font in _candidates(rescanned))
-    return next((font.name for font in fonts if _has(font, character)), None)
+    if get_font(fontManager.findfont(main_family())).get_char_index(ord(letter)):
+        return main_family()
+    for name, path in _upright_fonts():
+        with suppress(OSError, RuntimeError):  # Removed since Matplotlib listed it, or a bitmap font.
+            if get_font(path).get_char_index(ord(letter)):
+                return name
+    return None
 
 
 @cache
-def _candidates(rescanned: bool) -> list[FontEntry]:
-    if rescanned:  # Matplotlib lists the fonts once for good, and so misses those installed since.
-        for path in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
-            with suppress(OSError, RuntimeError):
-                fontManager.addfont(path)
-    upright = [
-        font
-        for font in fontManager.ttflist
-        if font.style == "normal" and font.weight in (400, "normal") and "Last Resort" not in font.name
-    ]
-    return sorted(upright, key=lambda font: (font.name != main_family(), "Sans" not in font.name, font.name))
-
-
-def _has(font: FontEntry, character: str) -> bool:
-    try:
-        return bool(get_font(font.fname).get_char_index(ord(character)))
-    except (OSError, RuntimeError):  # Removed since Matplotlib listed it, or a bitmap font.
-        return False
+def _upright_fonts() -> list[tuple[str, str]]:
+    # Matplotlib lists the fonts once for good, and so misses those installed since.
+    for path in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
+        with suppress(OSError, RuntimeError):
+            fontManager.addfont(path)
+    upright = [font for font in fontManager.ttflist if font.style == "normal" and font.weight in (400, "normal")]
+    upright.sort(key=lambda font: ("Sans" not in font.name, font.name))
+    return [(font.name, font.fname) for font in upright if "Last Resort" not in font.name]

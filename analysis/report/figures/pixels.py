@@ -4,7 +4,7 @@ import matplotlib as mpl
 import numpy as np
 from PIL import Image
 
-from sketchgaze.analysis.report.figures.sheet import Sheet
+from sketchgaze.analysis.report.figures.canvas import Canvas
 from sketchgaze.analysis.report.style import LINE, MUTED
 
 DIVERGING, SEQUENTIAL = "RdBu_r", "YlOrRd"  # ColorBrewer's, both colour-blind safe.
@@ -45,21 +45,21 @@ class Mosaic:
         mm = 1 / self.px_per_mm
         return left * mm, top * mm, picture.shape[1] * mm, picture.shape[0] * mm
 
-    def draw(self, sheet: Sheet) -> None:
+    def draw(self, canvas: Canvas) -> None:
         boxes = np.array([(x, y, x + picture.shape[1], y + picture.shape[0]) for x, y, picture in self._pictures])
         width, height = boxes[:, 2:].max(axis=0)
         whole = np.full((height, width, 3), 255, np.uint8)
         for (left, top, right, bottom), (_, _, picture) in zip(boxes, self._pictures, strict=True):
             whole[top:bottom, left:right] = picture
-        sheet.image(whole, 0, 0, width / self.px_per_mm, height / self.px_per_mm)
-        sheet.boxes(list(boxes / self.px_per_mm), "none", fill=False, edgecolor=LINE, linewidth=0.5, zorder=2)
+        canvas.image(whole, 0, 0, width / self.px_per_mm, height / self.px_per_mm)
+        canvas.boxes(list(boxes / self.px_per_mm), "none", fill=False, edgecolor=LINE, linewidth=0.5, zorder=2)
 
 
-def colour_bar(sheet: Sheet, scheme: str, left: float, top: float, ticks: list[str], label: str) -> float:
+def colour_bar(canvas: Canvas, scheme: str, left: float, top: float, ticks: list[str], label: str) -> float:
     """A bar with `ticks` spread evenly along it. Returns the y below it."""
-    sheet.image(coloured(np.linspace(0, 1, 128)[None], scheme), left, top, 36, 2)
-    sheet.boxes([(left, top, left + 36, top + 2)], "none", fill=False, edgecolor=MUTED, linewidth=0.4, zorder=2)
+    canvas.image(coloured(np.linspace(0, 1, 128)[None], scheme), left, top, 36, 2)
+    canvas.boxes([(left, top, left + 36, top + 2)], "none", fill=False, edgecolor=MUTED, linewidth=0.4, zorder=2)
     for x, tick in zip(np.linspace(left, left + 36, len(ticks)), ticks, strict=True):
-        sheet.text(x, top + 3.8, tick, colour=MUTED, ha="center")
-    sheet.text(left + 41, top + 1, label)
+        canvas.text(x, top + 3.8, tick, colour=MUTED, ha="center")
+    canvas.text(left + 41, top + 1, label)
     return top + 6

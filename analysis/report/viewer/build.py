@@ -8,13 +8,12 @@ import pandas as pd
 from jinja2 import StrictUndefined, Template
 
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.report.pilots import pilot_mark
 from sketchgaze.analysis.report.style import COLOURS, YELLOW
 from sketchgaze.analysis.report.viewer.packing import as_text, spread
 from sketchgaze.analysis.report.viewer.pictures import contour_lines, picture_lines
 from sketchgaze.analysis.report.viewer.traces import trace_lines
-from sketchgaze.analysis.report.viewer.viewings import Showings, packed, viewings_of
-from sketchgaze.errors import InputError
+from sketchgaze.analysis.report.viewer.viewings import ViewerData, packed, viewer_data
+from sketchgaze.errors import InputError, as_flags
 from sketchgaze.stimuli.contours import contours_of
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
@@ -25,20 +24,20 @@ _RESERVE_BYTES, _SESSION_BYTES = 4_000, 200  # For the notes, and for how to rea
 
 
 def viewer_html(
-    sources: Dataset, fixations: pd.DataFrame, images: Thumbnails, sigma_deg: float, budget_bytes: int
+    dataset: Dataset, fixations: pd.DataFrame, images: Thumbnails, sigma_deg: float, pilot_mark: str, budget_bytes: int
 ) -> str:
-    """Markup, style, script and data for one section of a page. `fixations` is the `countable` table of `sources`."""
+    """Markup, style, script and data for one section of a page. `fixations` is the `countable` table of `dataset`."""
     assets = files(__package__) / "assets"
     markup, style, *scripts = (
         (assets / name).read_text("utf-8") for name in ("viewer.html", "viewer.css", *(f"{s}.js" for s in _SCRIPTS))
     )
     room = budget_bytes - _RESERVE_BYTES - sum(len(text.encode()) for text in (markup, style, *scripts))
-    everything = viewings_of(sources, fixations)
+    everything = viewer_data(dataset, fixations)
     viewings, data = _fitted(everything, room * _FIXATIONS_SHARE)
     ids = viewings.stimuli
-    room -= len(json.dumps(data)) + 2 * len(ids) + len(viewings.table) + _SESSION_BYTES * len(sources.session_refs)
+    room -= len(json.dumps(data)) + 2 * len(ids) + len(viewings.table) + _SESSION_BYTES * len(dataset.session_refs)
 
-    found = {name: sources.catalogue[name] for name in ids if name in sources.catalogue}
+    found = {name: dataset.catalogue[name] for name in ids if name in dataset.catalogue}
     unread = []
     try:
         outlined = contours_of(viewings.table["stimulus"], found)
@@ -46,15 +45,15 @@ def viewer_html(
         outlined, unread = {}, ["No contours are shown, since a file of them could not be read."]
     contours, labels = contour_lines(list(outlined.values()), room * _CONTOURS_SHARE)
     room -= sum(map(len, contours)) + len(_deflated(labels))
-    for_traces = min(room * _TRACES_SHARE, _finest_traces_bytes(sources))
+    for_traces = min(room * _TRACES_SHARE, _finest_traces_bytes(dataset))
     pictures, side_px = picture_lines(list(found), images, room - for_traces)
     pictured = viewings.table["stimulus"].isin([name for name, line in zip(found, pictures, strict=True) if line])
-    traces, scales = trace_lines(sources, viewings.table.assign(pictured=pictured), room - sum(map(len, pictures)))
+    traces, scales = trace_lines(dataset, viewings.table.assign(pictured=pictured), room - sum(map(len, pictures)))
 
     notes = _notes(len(everything.stimuli), len(ids), pictures, side_px, contours) + unread
     notes += _trace_notes(viewings.table["session"].isin(list(scales)).sum(), traces, scales)
     colours = [colour for colour in COLOURS if colour != YELLOW]  # It is too faint on white.
-    settings = {"sigmaDeg": sigma_deg, "pilot": pilot_mark(sources), "colours": colours, "scales": list(scales.items())}
+    settings = {"sigmaDeg": sigma_deg, "pilot": pilot_mark, "colours": colours, "scales": list(scales.items())}
     lines = {"traces": traces}
     for kind, names, own in (("pictures", found, pictures), ("contours", outlined, contours)):
         lines[kind] = list((dict.fromkeys(ids, "") | dict(zip(names, own, strict=True))).values())
@@ -63,7 +62,7 @@ def viewer_html(
         script="\n".join(scripts),
         data=json.dumps(data | {"settings": _deflated(settings | {"labels": labels})}),
         lines={kind: "\n".join(own) for kind, own in lines.items()},
-        notes=notes,
+        notes=map(as_flags, notes),
     )
 
 
@@ -71,7 +70,7 @@ def _deflated(value: object) -> str:
     return as_text(zlib.compress(json.dumps(value).encode()))
 
 
-def _fitted(everything: Showings, budget_bytes: float) -> tuple[Showings, dict]:
+def _fitted(everything: ViewerData, budget_bytes: float) -> tuple[ViewerData, dict]:
     """As many stimuli as have room. Each keeps all of its fixations, so that its map stays true."""
     viewings, stimuli = everything, everything.stimuli
     kept = [stimuli[at] for at in spread(len(stimuli))]
@@ -84,9 +83,9 @@ def _fitted(everything: Showings, budget_bytes: float) -> tuple[Showings, dict]:
         viewings = everything.of(kept)
 
 
-def _finest_traces_bytes(sources: Dataset) -> float:
+def _finest_traces_bytes(dataset: Dataset) -> float:
     samples = [
-        (s.trials["offset_ms"] - s.trials["onset_ms"]).sum() / 1000 * s.rate_hz for s in sources.sessions.values()
+        (s.trials["offset_ms"] - s.trials["onset_ms"]).sum() / 1000 * s.rate_hz for s in dataset.sessions.values()
     ]
     return _BYTES_PER_SAMPLE * pd.Series(samples, dtype=float).sum()
 
@@ -100,7 +99,7 @@ def _notes(stimuli: int, kept: int, pictures: list[str], side_px: int, contours:
     if any(pictures):
         notes.append(f"Images are compressed copies, of at most {side_px} px a side.")
     if len(pictures) < kept:
-        notes.append(f"No image file was found for {kept - len(pictures):,} of {kept:,} stimuli (see --stimuli).")
+        notes.append(f"No image file was found for {kept - len(pictures):,} of {kept:,} stimuli (see `stimuli=`).")
     for kind, lines in (("images", pictures), ("contour files", contours)):
         if absent := lines.count(""):
             notes.append(f"{absent:,} of the {len(lines):,} {kind} had no room in this file or could not be read.")

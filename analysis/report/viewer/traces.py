@@ -1,4 +1,4 @@
-"""Gaze and its speed during each showing, as finely as the room allows."""
+"""Gaze and its speed during each viewing, as finely as the room allows."""
 
 import json
 from collections.abc import Callable
@@ -41,7 +41,7 @@ class _Samples:
     px_per_degree: float
 
 
-def trace_lines(sources: Dataset, viewings: pd.DataFrame, budget_bytes: float) -> tuple[list[str], dict[str, dict]]:
+def trace_lines(dataset: Dataset, viewings: pd.DataFrame, budget_bytes: float) -> tuple[list[str], dict[str, dict]]:
     """The packed samples of each of `viewings` or "", and how to read those of each session that has samples.
 
     Where not all have room, those that are `pictured` come first.
@@ -49,11 +49,11 @@ def trace_lines(sources: Dataset, viewings: pd.DataFrame, budget_bytes: float) -
     lines, scales = pd.Series("", viewings.index, object), {}
     recorded = viewings[viewings["session"] != ""].sort_values("onset_ms")
     left_ms = (recorded["offset_ms"] - recorded["onset_ms"]).sum()
-    for label, own in track(recorded.groupby("session"), "Packing gaze for the viewer", len(sources.session_refs)):
+    for label, own in track(recorded.groupby("session"), "Packing gaze for the viewer", len(dataset.session_refs)):
         shown_ms = (own["offset_ms"] - own["onset_ms"]).sum()
         share_bytes = budget_bytes * shown_ms / max(left_ms, shown_ms)
         left_ms -= shown_ms
-        if found := _session_lines(sources.session_refs[label].session, sources.samples_of(label), own, share_bytes):
+        if found := _session_lines(dataset.session_refs[label].session, dataset.samples_of(label), own, share_bytes):
             lines[own.index], scales[label] = found
             budget_bytes -= sum(map(len, found[0]))
     return lines.tolist(), scales
@@ -74,9 +74,9 @@ def _session_lines(
 
     strides = sorted({max(1, int(step_ms / period_ms + 0.05)) for step_ms in (0, 1, 2, 4, 6, 8, _LONGEST_STEP_MS)})
     grains = [Grain(1, 0.01, 10), *(Grain(stride, 0.05, 2) for stride in strides)]
-    showings = viewings[["onset_ms", "offset_ms", "left_px", "top_px"]].to_numpy()
-    makers: list[Callable[[int], str]] = [partial(_line, gaze, showings, grain) for grain in grains]
-    order = sorted(spread(len(showings)), key=viewings["pictured"].tolist().__getitem__, reverse=True)
+    placements = viewings[["onset_ms", "offset_ms", "left_px", "top_px"]].to_numpy()
+    makers: list[Callable[[int], str]] = [partial(_line, gaze, placements, grain) for grain in grains]
+    order = sorted(spread(len(placements)), key=viewings["pictured"].tolist().__getitem__, reverse=True)
     chosen, lines = best_that_fits(order, makers, budget_bytes)
     return lines, {
         "rateHz": 1000 / period_ms,
@@ -90,9 +90,9 @@ def _session_lines(
     }
 
 
-def _line(gaze: _Samples, showings: Floats, grain: Grain, at: int) -> str:
+def _line(gaze: _Samples, placements: Floats, grain: Grain, at: int) -> str:
     """Four rows of steps: time since onset, x and y on the stimulus, and speed, whose code is 0 where gaze is lost."""
-    onset_ms, offset_ms, left_px, top_px = showings[at]
+    onset_ms, offset_ms, left_px, top_px = placements[at]
     start, stop = gaze.time_ms.searchsorted([onset_ms, offset_ms])
     if start == stop:
         return pack([])

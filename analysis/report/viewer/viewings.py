@@ -1,4 +1,4 @@
-"""Every showing of a stimulus with its fixations, excluded ones too, as the columns that the page reads."""
+"""Every viewing with its fixations, excluded ones too, as the columns that the page reads."""
 
 import re
 from collections.abc import Collection
@@ -9,18 +9,17 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.viewings import VIEWING
+from sketchgaze.analysis.dataset.viewings import SIZE, VIEWING
 from sketchgaze.analysis.report.viewer.packing import pack
 
-_SIZE = ["stimulus_width_px", "stimulus_height_px"]
 _LONGEST_WAIT_MS = 10_000
 _NAMED = ("category", "stimulus", "participant", "regime", "session")
 
 
 @dataclass(frozen=True)
-class Showings:
+class ViewerData:
     table: pd.DataFrame
-    """A row for each showing, in the page's order. That of a session has `onset_ms, offset_ms, left_px, top_px`."""
+    """A row for each viewing, in the page's order. That of a session has `onset_ms, offset_ms, left_px, top_px`."""
     fixations: pd.DataFrame
     """In order, with the label of their row of `table` as `row`."""
 
@@ -28,26 +27,26 @@ class Showings:
     def stimuli(self) -> list[str]:
         return self.table["stimulus"].unique().tolist()
 
-    def of(self, stimuli: Collection[str]) -> "Showings":
-        return Showings(*(frame[frame["stimulus"].isin(stimuli)] for frame in (self.table, self.fixations)))
+    def of(self, stimuli: Collection[str]) -> "ViewerData":
+        return ViewerData(*(frame[frame["stimulus"].isin(stimuli)] for frame in (self.table, self.fixations)))
 
 
-def viewings_of(sources: Dataset, counted: pd.DataFrame) -> Showings:
-    """`counted` is the `countable` table, which knows the parts."""
-    fixations = sources.fixations[list(COLUMNS)].sort_values("fixation_index", kind="stable")
+def viewer_data(dataset: Dataset, included: pd.DataFrame) -> ViewerData:
+    """`included` is the `countable` table, which knows the parts."""
+    fixations = dataset.fixations[list(COLUMNS)].sort_values("fixation_index", kind="stable")
     rank = fixations[fixations["excluded"] == ""].groupby(VIEWING, sort=False).cumcount() + 1
     fixations = fixations.drop(columns="part").assign(fixation_index=rank.reindex(fixations.index, fill_value=0))
-    fixations = fixations.merge(counted[[*VIEWING, "fixation_index", "part"]], how="left").fillna({"part": ""})
+    fixations = fixations.merge(included[[*VIEWING, "fixation_index", "part"]], how="left").fillna({"part": ""})
 
-    table = sources.viewings[[*VIEWING, "trial", "category", *_SIZE, "px_per_degree"]]
-    table = table.merge(sources.placements, how="left", on=VIEWING).fillna({"session": ""})
-    order = np.lexsort([table["trial"].to_numpy(), *(_places(table[name]) for name in reversed(_NAMED))])
+    table = dataset.viewings[[*VIEWING, "trial", "category", *SIZE, "px_per_degree"]]
+    table = table.merge(dataset.placements, how="left", on=VIEWING).fillna({"session": ""})
+    order = np.lexsort([table["showing"], table["trial"], *(_places(table[name]) for name in reversed(_NAMED))])
     table = table.iloc[order].reset_index(drop=True)
     fixations = fixations.drop(columns="session").merge(table[[*VIEWING, "session"]].reset_index(names="row"))
-    return Showings(table, fixations.sort_values("row", kind="stable"))
+    return ViewerData(table, fixations.sort_values("row", kind="stable"))
 
 
-def packed(viewings: Showings) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
+def packed(viewings: ViewerData) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
     """The lists of names, and the packed columns, in which a name is its place in its list."""
     table, fixations = viewings.table, viewings.fixations
     names, numbers = {}, {}
@@ -58,6 +57,7 @@ def packed(viewings: Showings) -> tuple[dict[str, list[str]], dict[str, dict[str
     of_viewings = {
         **{name: numbers[name] for name in _NAMED},
         "trial": table["trial"],
+        "showing": table["showing"],
         "count": fixations["row"].value_counts().reindex(table.index, fill_value=0),
         "width": table["stimulus_width_px"],
         "height": table["stimulus_height_px"],

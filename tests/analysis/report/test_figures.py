@@ -11,21 +11,19 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sketchgaze.analysis.dataset.fixation_table import countable, read_fixation_table
+from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.report.figures.canvas import Symbol, save_drawing
 from sketchgaze.analysis.report.figures.dots import Panel, Series, dot_chart
 from sketchgaze.analysis.report.figures.fonts import drawable, shortened, width_mm
-from sketchgaze.analysis.report.figures.gallery import gallery
-from sketchgaze.analysis.report.figures.sheet import Symbol, house_style
 from sketchgaze.analysis.report.style import BLUE
-from sketchgaze.stimuli.catalogue import Stimulus
-from tests.analysis.report.tables import fixation_table
+from tests.analysis.report.tables import fixation_table, words
 
 
 def chart(tmp_path, values):
     frame = pd.DataFrame.from_dict(values, orient="index")
-    with house_style():
-        sheet = dot_chart(dict.fromkeys(values, ""), [Panel("", "axis", [Series("", Symbol(BLUE), frame)])])
-        return ElementTree.fromstring(sheet.save(tmp_path / "chart", ""))
+    panel = Panel("", "axis", [Series("", Symbol(BLUE), frame)])
+    save_drawing(lambda: (dot_chart(dict.fromkeys(values, ""), [panel]), ""), tmp_path / "chart", "")
+    return ElementTree.parse(tmp_path / "chart.svg").getroot()
 
 
 def places(svg, tag):
@@ -73,11 +71,11 @@ def test_a_notebooks_settings_neither_reach_a_figure_nor_change(tmp_path):
 def test_the_gallery_puts_map_and_scanpath_on_the_ink_that_was_fixated(tmp_path):
     image = Image.new("L", (200, 150), 255)
     image.paste(0, (148, 28, 152, 32))
-    image.save(tmp_path / "dot.png")
-    fixations = countable(read_fixation_table(fixation_table().head(1).assign(x_px=300, y_px=60)))
-    with house_style():
-        sheet, _ = gallery(fixations, {"cat/0": Stimulus("cat/0", "cat", tmp_path / "dot.png", None)}, 1.0)
-        svg = sheet.save(tmp_path / "gallery", "")
+    (tmp_path / "images/cat").mkdir(parents=True)
+    image.save(tmp_path / "images/cat/0.png")
+    table = fixation_table().head(1).assign(x_px=300, y_px=60)
+    analyze(table, tmp_path / "out", only="maps", stimuli=tmp_path / "images")
+    svg = (tmp_path / "out/figures/gallery.svg").read_text(encoding="utf-8")
     data = re.search(r"base64,([^\"]+)", svg)[1]
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB"), float)
     left, right = pixels[:, :260], pixels[:, 262:]
@@ -92,8 +90,8 @@ def test_the_gallery_puts_map_and_scanpath_on_the_ink_that_was_fixated(tmp_path)
     assert centre == pytest.approx((x_pt + (dark[1] + 262.5) * scale_x, y_pt + (dark[0] + 0.5) * scale_y), abs=0.6)
 
 
-def test_the_gallery_is_bounded_and_spread_over_categories():
+def test_the_gallery_is_bounded_and_spread_over_categories(tmp_path):
     table = fixation_table([f"c{n:02}" for n in range(30)], ["a"], stimuli=2)
-    with house_style():
-        _, caption = gallery(countable(read_fixation_table(table)), {}, 1.0)
-    assert "n = 15 of 60 stimuli" in caption
+    examples = analyze(table, tmp_path, only="maps").facts["examples"]
+    assert [example.category for example in examples] == [f"c{n:02}" for n in range(0, 30, 2)]
+    assert "n = 15 of 60 stimuli" in words(tmp_path / "report.html")

@@ -33,13 +33,9 @@ def test_a_study_is_described_as_recorded(tmp_path):
     for participant in ("P01", "P02", "P03"):
         record(study, participant, calibrated)
     record(study, "P04", lost_trials=(1, 2, 3, 4))
-    answer(study, "P01", 'age = 20\ngender = "female"\nvision = "normal"\nnotes = "a private remark"')
-    answer(study, "P02", 'age = 31\ngender = "Female"')
-    answer(study, "P04", "age = 77")
     text = methods(study.folder, tmp_path / "out", only="ioc", sigma_deg=0.5, keep_first_fixation=True)
     for fact in (
-        "3 participants. Age was 20 to 31 years, mean 25.5, among the 2 who gave it.",
-        "female (2)",
+        "3 participants.",
         "EyeLink tracker at 500 Hz (left eye)",
         "1280 × 1024 px (376 × 301 mm); at a viewing distance of 600 mm",
         "a cue for the category (2 s), the stimulus (3 s) and a gray screen (2 s)",
@@ -51,7 +47,16 @@ def test_a_study_is_described_as_recorded(tmp_path):
     ):
         assert fact in text
     assert "PsychoPy" not in text and "refreshed" not in text and "Category prediction" not in text
-    assert not any(b"private remark" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
+
+
+def test_intake_counts_only_those_who_are_analysed(tmp_path):
+    study = make_study(tmp_path / "study", participants=7)
+    for participant in study.participants:
+        record(study, participant, lost_trials=(1, 2, 3, 4) if participant == "P07" else ())
+    for participant, age in {"P01": 20, "P02": 31, "P03": 22, "P04": 22, "P05": 25, "P07": 77}.items():
+        answer(study, participant, f"age = {age}")
+    said = "6 participants. Age was 20 to 31 years, mean 24.0, among the 5 who gave it."
+    assert said in methods(study.folder, tmp_path / "out")
 
 
 @pytest.mark.parametrize(("text", "message"), [("age = ", "not valid TOML"), ('age = "old"', "age is 'old'")])
@@ -74,18 +79,22 @@ def test_a_pilot_beside_people_is_no_excluded_participant(tmp_path):
     assert "no participant or trial was excluded" in methods(paths, tmp_path / "out")
 
 
+def test_a_pilot_beside_a_table_is_none_of_the_tables_exclusions(tmp_path):
+    pilot = saved(make_session(pilot=True), tmp_path / "pilot.h5")
+    assert "The table excluded" not in methods([pilot, fixation_table()], tmp_path / "out", only="ioc")
+
+
 def test_each_approximation_is_stated_where_it_was_used(tmp_path, monkeypatch):
     options = {"only": "ioc,categories,parts", "models": "paper,majority"}
     text = methods(fixation_table(), tmp_path, **options)
     assert "widened by √2" in text and "stratified sample" not in text and "copies" not in text
-    monkeypatch.setattr("sketchgaze.analysis.report.methods_analysis.EXACT_UP_TO", 100)
+    monkeypatch.setattr("sketchgaze.analysis.maps.congruency.EXACT_UP_TO", 100)
     text = methods(fixation_table(), tmp_path, **options | {"models": "pmap"})
     assert "stratified sample" in text and "50 copies" in text and "√2" not in text
 
 
 def test_a_sample_of_test_sequences_is_stated(tmp_path, monkeypatch):
-    for module in ("parts.evaluation", "parts.prediction_tables", "report.methods_analysis"):
-        monkeypatch.setattr(f"analysis.{module}.MOST_DTW_TESTS", 2)
+    monkeypatch.setattr("sketchgaze.analysis.parts.evaluation.MOST_DTW_TESTS", 2)
     assert "scored on at most 2 test sequences" in methods(fixation_table(), tmp_path, models="dtw")
 
 

@@ -5,8 +5,14 @@ import shutil
 import pytest
 
 from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.description import describe
+from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.maps.congruency import ioc_findings
+from sketchgaze.analysis.report.write import write_report
 from tests.analysis.report.tables import QUICK, fixation_table, words
-from tests.analysis.session.made import make_study, record
+from tests.analysis.session.made import make_study, record, with_trials
 from tests.browser import offline_page
 
 NAMES = ("<img src=x onerror=alert(1)>", "=1+1", "$x_{$", "größe 猫", "../../x", "<!--viewer-->", "</svg></script>")
@@ -116,8 +122,23 @@ def test_every_exclusion_is_on_the_page(tmp_path):
     assert "1 participant and 1 further trial were excluded" in page
 
 
+def test_the_page_names_whatever_variable_the_findings_are_grouped_by(tmp_path):
+    study = make_study(tmp_path / "study", participants=4)
+    for participant, dose in zip(study.participants, (5, 5, 10, 10), strict=True):
+        record(study, participant, with_trials(dose=dose))
+    dataset = load_sources(study.folder)
+    fixations = countable(dataset.fixations)
+    settings = {"analyses": ("ioc",), "sigma_deg": 1, "keep_repeats": False, "keep_first_fixation": False, "seed": 0}
+    found = {"data": describe(dataset, fixations, "dose", settings), "ioc": ioc_findings(fixations, by="dose")}
+    write_report(found | {"categories": Findings()}, lambda budget_bytes: "", tmp_path)
+    page = words(tmp_path / "report.html")
+    for text in ("In the 5 dose, the median", "congruency, all doses pooled", "Dose Median IOC", "2 in the 10 dose"):
+        assert text in page
+    assert "regime" not in page and (tmp_path / "figures" / "figure3_10.pdf").exists()
+
+
 def test_regimes_beyond_the_limit_keep_their_tables_and_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("sketchgaze.analysis.report.figures.plates._MOST_REGIMES", 1)
+    monkeypatch.setattr("sketchgaze.analysis.report.results._MOST_LEVELS", 1)
     table = fixation_table(participants=list("abcd"))
     findings = analyze(
         table.assign(regime=table["participant"].map(dict(zip("abcd", "xxyy", strict=True)))), tmp_path, only="ioc"

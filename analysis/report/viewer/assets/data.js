@@ -43,6 +43,7 @@ async function readStudy() {
       participant: names.participant[columns.participant[at]],
       regime: names.regime[columns.regime[at]],
       trial: columns.trial[at],
+      showing: columns.showing[at],
       count: columns.count[at],
       width: columns.width[at],
       height: columns.height[at],

@@ -13,10 +13,11 @@ function stageCaption({ stimulus, size, picture, chosen, paths }) {
 }
 
 // With as much as tells it from the same participant's other viewings of the stimulus.
-function viewingName({ participant, regime, trial, stimulus }) {
+function viewingName({ participant, regime, trial, showing, stimulus }) {
   const own = stimulus.viewings.filter((other) => other.participant === participant);
-  const alike = own.filter((other) => other.regime === regime).length;
-  return [participant, alike < own.length && regime, alike > 1 && `trial ${trial}`].filter(Boolean).join(", ");
+  const alike = own.filter((other) => other.regime === regime), trials = new Set(alike.map((other) => other.trial));
+  const which = trial && trials.size === alike.length ? `trial ${trial}` : `showing ${showing}`;
+  return [participant, alike.length < own.length && regime, alike.length > 1 && which].filter(Boolean).join(", ");
 }
 
 const countWords = ({ fixations, counted: kept }) =>

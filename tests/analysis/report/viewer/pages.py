@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.description import pilot_mark
 from sketchgaze.analysis.parts.assign import assign_parts
 from sketchgaze.analysis.report.viewer.build import viewer_html
 from sketchgaze.stimuli.thumbnails import Thumbnails
@@ -20,7 +21,7 @@ def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000):
     )
     fixations = assign_parts(countable(sources.fixations), sources.catalogue)
     images = Thumbnails(sources.catalogue, sources.catalogue)
-    fragment = viewer_html(sources, fixations, images, sigma_deg, budget_bytes)
+    fragment = viewer_html(sources, fixations, images, sigma_deg, pilot_mark(sources), budget_bytes)
     assert len(fragment.encode()) <= budget_bytes
     templates = files("sketchgaze.analysis.report") / "templates"
     policy = re.search(

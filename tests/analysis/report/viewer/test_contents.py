@@ -128,6 +128,15 @@ def test_repeats_lost_trials_and_pilots_are_shown_as_such(tmp_path):
         assert marked == [0xFF, 0xF1, 0xE3, 255] != viewer.restart().page.evaluate(corner)
 
 
+@pytest.mark.parametrize(("column", "word"), [("trial", "trial"), ("condition", "showing")])
+def test_two_viewings_of_a_stimulus_by_one_person_are_two_scanpaths(tmp_path, column, word):
+    first, second = fixation_table(1, ["a"], each=3), fixation_table(1, ["a"], each=2)
+    table = pd.concat([first.assign(**{column: 1}), second.assign(**{column: 2})])
+    with opened(write_page(load_sources(table), tmp_path / "page.html")) as viewer:
+        assert viewer.texts(".sv-person span") == [f"a, {word} 1", f"a, {word} 2"]
+        assert viewer.view("paths.map((path) => path.fixations.length)") == [3, 2]
+
+
 def test_a_table_plays_by_what_it_knows_of_time(tmp_path):
     page, base = tmp_path / "page.html", fixation_table(each=3)
     onsets_ms = base["fixation_index"] * 500.0

@@ -1,35 +1,31 @@
 """A figure as one drawing surface in millimetres, y down.
 
-Axes, ticks and layout passes are most of Matplotlib's cost, so a sheet has one bare axes and places everything itself.
+Axes, ticks and layout passes are most of Matplotlib's cost, so a canvas has one bare axes and lays itself out.
 """
 
+import base64
+import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
+from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from sketchgaze.analysis.report.figures.fonts import drawable, main_family, width_mm
 from sketchgaze.analysis.report.style import INK, SMALL_PT, TEXT_PT, WARN
 
 _MARK_MM = 4.5
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "sketchgaze", "text.parse_math": False, "pdf.compression": 3}
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Figures are drawn and saved in here, so that a notebook's own settings neither reach them nor change."""
-    defaults = {name: value for name, value in mpl.rcParamsDefault.items() if name != "backend"}
-    with mpl.rc_context(defaults | _SETTINGS):  # type: ignore[arg-type]
-        yield
+_LARGE_PICTURE = re.compile(r"data:image/png;base64,([^\"]{100000,})")
 
 
 class Symbol(NamedTuple):
@@ -41,7 +37,7 @@ class Symbol(NamedTuple):
     dashes: str = "-"
 
 
-class Sheet:
+class Canvas:
     def __init__(self, width_mm: float) -> None:
         self.width_mm = width_mm
         self.height_mm = 0.0
@@ -119,6 +115,38 @@ class Sheet:
         svg = re.sub(r' style="image-rendering[^"]*"', "", svg)  # It would break up thin lines in a shrunken picture.
         path.write_text(svg, encoding="utf-8")
         return svg
+
+
+Drawing = tuple[Canvas, str]
+"""A canvas and its caption."""
+
+
+class Drawn(NamedTuple):
+    """A figure as part of the page, where a reader can search it for a name."""
+
+    svg: Markup
+    caption: str
+    width_mm: float
+
+
+def save_drawing(draw: Callable[[], Drawing], stem: Path, pilot_mark: str) -> Drawn:
+    """Write the PDF and the SVG. A notebook's own Matplotlib settings neither reach them nor change."""
+    stem.parent.mkdir(exist_ok=True)
+    defaults = {name: value for name, value in mpl.rcParamsDefault.items() if name != "backend"}
+    with mpl.rc_context(defaults | _SETTINGS):  # type: ignore[arg-type]
+        canvas, caption = draw()
+        svg = canvas.save(stem, pilot_mark)
+    # Matplotlib has escaped the text, but its style and group ids would leak into the page.
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
+    svg = re.sub(r"\n +", "\n", re.sub(r'<g id="[^"]*"', "<g", svg))
+    return Drawn(Markup(_LARGE_PICTURE.sub(_as_jpeg, svg)), caption, canvas.width_mm)
+
+
+def _as_jpeg(png: re.Match[str]) -> str:
+    """A fraction of the size. The figure's own files stay lossless."""
+    packed = io.BytesIO()
+    Image.open(io.BytesIO(base64.b64decode(png[1]))).convert("RGB").save(packed, "JPEG", quality=90, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(packed.getvalue()).decode()
 
 
 def _joined(lines: Sequence[ArrayLike] | np.ndarray) -> Outline:

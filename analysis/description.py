@@ -1,0 +1,238 @@
+"""What was recorded, how, and what of it counts, as findings for the report.
+
+Results get shared, so they hold only the fields named here: never a file's name, a path or one person's own words.
+`Dataset.notes` are for the operator and may name files, so the page has notes of its own.
+"""
+
+import json
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.dataset.fixation_table import pilots_note
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.dataset.viewings import SIZE, VIEWING
+from sketchgaze.analysis.events.quality import judge, quality_tables, rules_of
+from sketchgaze.analysis.findings import POOLED, Findings
+from sketchgaze.analysis.maps.density import fixation_map
+from sketchgaze.analysis.provenance import provenance
+from sketchgaze.analysis.session.model import Session
+from sketchgaze.errors import InputError
+from sketchgaze.protocols.load import load_protocol, stored_protocol
+from sketchgaze.protocols.model import ExclusionRules, Protocol
+from sketchgaze.protocols.trackers import TrackerDescription, describe_tracker
+from sketchgaze.stimuli.geometry import Screen
+from sketchgaze.stimuli.images import ink, scaled
+
+_SMALLEST_GROUP = 5  # Fewer people would not hide what one of them said at intake.
+_DETAILS = ("geometry_assumed", "display", "refresh_hz", "software_version", "psychopy_version")
+_MOST_EXAMPLES, _EXAMPLE_PX = 15, 256
+
+
+@dataclass(frozen=True)
+class SessionFacts:
+    """What the methods text may say of a session."""
+
+    level: str
+    """Of the grouping variable, or "" if its trials differ in it."""
+    tracker: TrackerDescription
+    rate_hz: float
+    eye: str
+    screen: Screen
+    complete: bool
+    protocol: Protocol | None
+    exclusion_rules: ExclusionRules
+    detector: dict[str, Any]
+    details: dict[str, Any]
+    shown_ms: np.ndarray
+    """How long the stimulus lasted in each completed trial."""
+    validation_errors_deg: list[float]
+    """The mean error of each accepted calibration."""
+
+
+class Example(NamedTuple):
+    """A stimulus for the gallery."""
+
+    stimulus: str
+    category: str
+    density: np.ndarray
+    ink: np.ndarray | None
+    scanpaths: list[np.ndarray]
+    """Of each viewing, with a row for each fixation: x and y as fractions of the stimulus, and the duration in ms."""
+
+
+def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[str, Any]) -> Findings:
+    """`fixations` are those of `dataset` that count, and `by` is the variable that the results are grouped by."""
+    excluded = dataset.fixations[dataset.fixations["excluded"] != ""]
+    tables = {
+        "fixations_used": fixations.drop(columns="viewing"),
+        "fixations_excluded": excluded,
+        "fixations_excluded_by_reason": excluded.groupby([by, "excluded"], as_index=False, dropna=False).agg(
+            participants=("participant", "nunique"), fixations=("participant", "size")
+        ),
+        "exclusions": dataset.exclusions,
+    }
+    totals = {name: fixations[name].nunique() for name in ("participant", "stimulus", "category", "viewing")}
+    facts = {
+        "by": by,
+        "settings": settings,
+        "provenance": provenance(dataset, settings),
+        "pilot_mark": pilot_mark(dataset),
+        "totals": totals | {"fixation": len(fixations)},
+        "fixations_read": len(dataset.fixations),
+        "from_table": not dataset.sessions or len(dataset.placements) < len(dataset.viewings),
+        "excluded": _excluded(dataset),
+        "intake": _intake(dataset, set(fixations["participant"].unique())),
+        "sessions": [_session_facts(session, by) for session in dataset.sessions.values()],
+        "papers_protocol": _papers_protocols(dataset, fixations, by),
+    }
+    if "maps" in settings["analyses"]:
+        facts["examples"] = list(_examples(dataset, fixations, settings["sigma_deg"]))
+    findings = Findings(tables, notes=list(_notes(dataset)), facts=facts)
+    if dataset.sessions:
+        findings.tables |= quality_tables(dataset.sessions).tables
+    else:
+        findings.left_out["tracking quality"] = "a fixation table holds no samples or calibrations to measure"
+    return findings
+
+
+def pilot_mark(dataset: Dataset) -> str:
+    """One line for the page and for every figure, or "" for people's data."""
+    if not dataset.pilot:
+        return ""
+    kinds = {describe_tracker(one.tracker, one.details).pilot_words for one in dataset.sessions.values()} - {""}
+    # A fixation table or an import says that it is a pilot's, but not of which kind.
+    return f"PILOT DATA: {', '.join(sorted(kinds)) or 'simulated, replayed or mouse gaze'}. No evidence about people."
+
+
+def _notes(dataset: Dataset) -> Iterator[str]:
+    if dataset.prefixed:
+        yield (
+            "The sources share participant ids, so each id has its source's name before it. They are different "
+            "people, except where `same_person=` joins them."
+        )
+    for study in dataset.studies:
+        if withdrawn := [name for name in study.participants if study.withdrawal_path(name).exists()]:
+            yield f"These have withdrawn from the {study.protocol.regime} study: {', '.join(withdrawn)}."
+    if dataset.pilots:
+        yield pilots_note(dataset.pilots)
+    for row in _whole_participants(dataset).itertuples():
+        yield f"{row.participant} is left out: {row.reason}."
+    if unfinished := [label for label, session in dataset.sessions.items() if not session.complete]:
+        yield f"Only the finished trials are used of these unfinished sessions: {', '.join(unfinished)}."
+    if trials := (dataset.exclusions["trial"] != 0).sum():
+        yield f"Trials left out: {trials}. The list of exclusions gives each reason."
+    stimuli = dataset.viewings["stimulus"].unique().tolist()
+    if (dataset.catalogue or dataset.sessions) and (
+        lacking := [one for one in stimuli if one not in dataset.catalogue]
+    ):
+        yield (
+            f"No image was found for {len(lacking)} of {len(stimuli)} stimuli, such as {lacking[0]!r}. "
+            "`stimuli=` names their folder."
+        )
+
+
+def _whole_participants(dataset: Dataset) -> pd.DataFrame:
+    """Their rows of the exclusions. The pilots are listed first there, and were never participants."""
+    rows = dataset.exclusions[len(dataset.pilots) :]
+    return rows[(rows["trial"] == 0) & (rows["stimulus"] == "")]
+
+
+def _excluded(dataset: Dataset) -> dict[str, int]:
+    """How many participants were excluded, and how many trials of the others."""
+    rows, people = dataset.exclusions[len(dataset.pilots) :], set(_whole_participants(dataset)["participant"])
+    return {"participants": len(people), "trials": int((~rows["participant"].isin(people)).sum())}
+
+
+def _session_facts(session: Session, by: str) -> SessionFacts:
+    done, attempts = session.trials.iloc[judge(session).rows], session.calibrations
+    accepted = attempts[(attempts["kind"] == "calibration") & attempts["accepted"]].drop_duplicates("attempt")
+    levels = done[by].unique() if by in done else [getattr(session, by, "")]
+    return SessionFacts(
+        level=str(levels[0]) if len(levels) == 1 else "",
+        tracker=describe_tracker(session.tracker, session.details),
+        rate_hz=session.rate_hz,
+        eye=session.eye,
+        screen=session.screen,
+        complete=session.complete,
+        protocol=stored_protocol(session.details),
+        exclusion_rules=rules_of(session),
+        detector=json.loads(str(session.details.get("detector", "{}"))),
+        details={name: session.details[name] for name in _DETAILS if name in session.details},
+        shown_ms=(done["offset_ms"] - done["onset_ms"]).to_numpy(),
+        validation_errors_deg=accepted["mean_error_deg"].dropna().tolist(),
+    )
+
+
+def _papers_protocols(dataset: Dataset, fixations: pd.DataFrame, by: str) -> dict[str, str]:
+    """`primed` or `unprimed`, for each level that was recorded wholly with that protocol's phases and stimulus area."""
+
+    def trial(protocol: Protocol | None) -> object:
+        return protocol and (protocol.shown_phases, protocol.appearance.area_px)
+
+    papers = {trial(load_protocol(name)): name for name in ("primed", "unprimed")}
+    followed = {label: papers.get(trial(stored_protocol(one.details))) for label, one in dataset.sessions.items()}
+    recorded = (
+        fixations[list({*VIEWING, by})].drop_duplicates().merge(dataset.placements[[*VIEWING, "session"]], "left")
+    )
+    found = {}
+    for level, sessions in recorded.groupby(by)["session"].unique().items():
+        first, *others = {followed.get(label) for label in sessions}
+        if first and not others and level != POOLED:
+            found[str(level)] = first
+    return found
+
+
+def _intake(dataset: Dataset, analysed: set[str]) -> dict[str, Any]:
+    """The ages in order, and how many gave each gender and vision. An answer that few gave is counted under ""."""
+    people: dict[str, dict[str, Any]] = {}
+    for label, ref in dataset.session_refs.items():
+        person = dataset.people[label]
+        if person in analysed and ref.study and (path := ref.study.intake_path(ref.path.stem)).exists():
+            people[person] = _read_intake(path) | people.get(person, {})
+    ages = sorted(answers["age"] for answers in people.values() if "age" in answers)
+    intake: dict[str, Any] = {"age": ages if len(ages) >= _SMALLEST_GROUP else []}
+    for question in ("gender", "vision"):
+        given = [text for answers in people.values() if (text := str(answers.get(question, "")).strip().lower())]
+        intake[question] = Counter(text if given.count(text) >= _SMALLEST_GROUP else "" for text in given)
+    return intake
+
+
+def _read_intake(path: Path) -> dict[str, Any]:
+    try:
+        answers = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML ({error}). Correct it, or remove it.") from None
+    age = answers.get("age", 1)
+    if isinstance(age, bool) or not isinstance(age, int | float) or not 0 <= age <= 120:
+        raise InputError(f"{path}: age is {age!r}. Give it in years, without quotes, or remove the line.")
+    return answers
+
+
+def _examples(dataset: Dataset, fixations: pd.DataFrame, sigma_deg: float) -> Iterator[Example]:
+    """Each category's most viewed stimulus, then its second, and so on; of too many categories, an even spread."""
+    stimuli = fixations.groupby(["category", "stimulus"], as_index=False).agg(viewings=("viewing", "nunique"))
+    stimuli["has_image"] = stimuli["stimulus"].isin(list(dataset.catalogue))
+    stimuli = stimuli.sort_values(["has_image", "viewings"], ascending=False, kind="stable")
+    stimuli["turn"] = stimuli.groupby("category").cumcount()
+    places = np.arange(min(len(stimuli), _MOST_EXAMPLES))
+    if (categories := stimuli["category"].nunique()) > _MOST_EXAMPLES:
+        places = places * categories // _MOST_EXAMPLES
+    for name in sorted(stimuli.sort_values(["turn", "category"])["stimulus"].iloc[places]):
+        seen = fixations[fixations["stimulus"] == name]
+        sizes = seen[SIZE].to_numpy(float)
+        size_px = scaled(sizes[0], _EXAMPLE_PX)
+        points = np.column_stack([seen[["x_px", "y_px"]].to_numpy() / sizes, seen["duration_ms"]])
+        yield Example(
+            name,
+            seen["category"].iloc[0],
+            fixation_map(seen, size_px, sigma_deg),
+            ink(dataset.catalogue[name].path, size_px) if name in dataset.catalogue else None,
+            np.split(points, np.flatnonzero(np.diff(seen["viewing"])) + 1),
+        )

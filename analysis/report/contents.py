@@ -1,0 +1,100 @@
+"""What the page shows, in order. A new figure or table is one line in `CONTENTS`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from sketchgaze.analysis.report import paper, summary, tables
+from sketchgaze.analysis.report.elements import Content, Element, Paragraphs, Table, figure_of
+from sketchgaze.analysis.report.figures import category_maps, charts, confusion, gallery
+from sketchgaze.analysis.report.methods import methods_text
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.errors import as_flags
+from sketchgaze.wording import listed, sentence
+
+
+def _viewer(results: Results) -> Iterator[Element]:
+    if len(results.fixations):
+        yield Paragraphs([("", "Every stimulus and viewing, to play back and to check the detected fixations by eye.")])
+
+
+def _notes(results: Results) -> Iterator[Element]:
+    if results.notes:
+        yield Paragraphs([("", as_flags(note)) for note in results.notes])
+
+
+def _methods(results: Results) -> Iterator[Element]:
+    yield Paragraphs([(f"{title}.", text) for title, text in methods_text(results).items()], "methods")
+
+
+def _provenance(results: Results) -> Iterator[Element]:
+    provenance = results.facts["provenance"]
+    yield Paragraphs(
+        [("", "The same inputs, settings and versions give the same tables. provenance.json holds all three.")]
+    )
+    settings = [
+        (name.replace("_", " "), ", ".join(value) if isinstance(value, tuple) else str(value))
+        for name, value in provenance["settings"].items()
+        if value is not None
+    ]
+    settings.append(("versions", ", ".join(f"{name} {version}" for name, version in provenance["versions"].items())))
+    rows = pd.DataFrame(settings, columns=["name", "value"])
+    yield Table("Settings", rows, {"Setting": lambda row: row.name, "Value": lambda row: row.value}, {}, open_rows=0)
+    rows = pd.DataFrame(provenance["inputs"])
+    words = {"Input": lambda row: row.kind, "Id": lambda row: row.id, "SHA-256": lambda row: row.sha256}
+    yield Table("Inputs", rows, words, {}, open_rows=0, most_rows=len(rows))
+
+
+# Each section by its id and title. One that has the id of an analysis ends with what that analysis left out.
+CONTENTS: dict[tuple[str, str], list[Content]] = {
+    ("summary", "Summary"): [summary.answers, paper.beside_the_paper],
+    ("data", "Data quality"): [tables.tracking, tables.exclusions, tables.COUNTS],
+    ("ioc", "Congruency"): [charts.congruency, tables.CONGRUENCY],
+    ("maps", "Fixation maps"): [category_maps.figures, gallery.figures, tables.hotspots, tables.DURATION_AND_COUNT],
+    ("categories", "Category prediction"): [
+        figure_of("category_prediction", "figure6", "Figure 6. Category prediction", charts.category_prediction),
+        figure_of("category_confusion", "confusion", "Confusion between categories", confusion.confusion),
+        tables.confusions,
+        tables.CATEGORY_RATES,
+        tables.DURATION_EFFECT,
+        tables.regime_ablation,
+    ],
+    ("parts", "Parts"): [
+        figure_of("part_similarity", "figure7", "Figure 7. Similarity of part sequences", charts.part_similarity),
+        figure_of("part_prediction", "figure8", "Figure 8. Part prediction", charts.part_prediction),
+        tables.PART_ACCURACY,
+        tables.AREAS_OF_INTEREST,
+        tables.PART_ASSIGNMENT,
+        tables.contour_checks,
+    ],
+    ("viewer", "Scanpath viewer"): [_viewer],
+    ("notes", "Notes"): [_notes],
+    ("methods", "Methods text"): [_methods],
+    ("provenance", "Provenance"): [_provenance],
+}
+
+
+class Section(NamedTuple):
+    id: str
+    title: str
+    elements: list[Element]
+
+
+def sections_of(results: Results) -> Iterator[Section]:
+    """Those that have something to show."""
+    for (name, title), contents in CONTENTS.items():
+        elements = [element for content in contents for element in content(results)]
+        elements = [element for element in elements if not (isinstance(element, Table) and element.rows.empty)]
+        if name in results.by_section:
+            elements += _left_out(results, name)
+        if elements:
+            yield Section(name, title, elements)
+
+
+def _left_out(results: Results, section: str) -> Iterator[Element]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in results.by_section[section].left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    if items := [(f"Left out: {listed(names)}.", sentence(as_flags(why))) for why, names in by_reason.items()]:
+        yield Paragraphs(items, "absent")

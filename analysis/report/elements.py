@@ -1,0 +1,101 @@
+"""What a section of the page is built from. Every `str` is plain text, which the template escapes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report.figures.canvas import Drawing
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.files import safe_name
+
+Columns = dict[str, Callable[[Any], str]]
+"""Each header, and how its cell is written from a row of `DataFrame.itertuples`."""
+
+
+@dataclass(frozen=True)
+class Paragraphs:
+    items: list[tuple[str, str]]
+    """Each text follows its lead, which is set in bold and may be empty."""
+    style: str = "plain"
+    kind = "paragraphs"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: pd.DataFrame
+    words: Columns
+    numbers: Columns
+    files: tuple[str, ...] = ()
+    """The names of the result tables that it links to."""
+    note: str = ""
+    open_rows: int = 16
+    """A longer table is folded away."""
+    most_rows: int = 400
+    kind = "table"
+
+    def cells(self) -> list[list[str]]:
+        columns = [*self.words.values(), *self.numbers.values()]
+        return [[cell(row) for cell in columns] for row in self.rows.head(self.most_rows).itertuples()]
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    title: str
+    files: tuple[str, ...]
+    """The names of the result tables that it links to."""
+    draw: Callable[[], Drawing]
+    """It may run in another process, so it is a `partial` that holds only what it draws."""
+    level: str = ""
+    kind = "figure"
+
+    @property
+    def stem(self) -> str:
+        """Of its PDF and SVG files."""
+        return f"{self.name}_{safe_name(self.level)}" if self.level else self.name
+
+
+Element = Paragraphs | Table | Figure
+Content = Callable[[Results], Iterable[Element]]
+"""An entry in the page's contents. It gives nothing if the results lack what it shows."""
+
+
+def level_column(results: Results, rows: pd.DataFrame) -> Columns:
+    """A column for the level of each of `rows`, unless the page is about a single level."""
+    several = len({*results.levels, *rows["level"].unique()}) > 1
+    return {results.by.capitalize(): lambda row: row.level} if several else {}
+
+
+def level_title(results: Results, title: str, level: str) -> str:
+    return title if results.levels == [POOLED] else f"{title}, {results.phrase(level)}"
+
+
+def table_of(
+    name: str, title: str, words: Columns, numbers: Columns, note: str = "", also: tuple[str, ...] = (), **limits: int
+) -> Content:
+    """The result table `name` on the page, with links to it and to those in `also`."""
+
+    def tables(results: Results) -> Iterator[Table]:
+        rows = results.rows(name)
+        yield Table(title, rows, level_column(results, rows) | words, numbers, (name, *also), note, **limits)
+
+    return tables
+
+
+def figure_of(table: str, name: str, title: str, draw: Callable[[pd.DataFrame, bool], Drawing]) -> Content:
+    """A figure for each level. `draw` gets its rows of `table`, and whether the paper's results apply to it."""
+
+    def figures(results: Results) -> Iterator[Figure]:
+        for level in results.drawn_levels:
+            if len(rows := results.rows(table, level)):
+                as_in_paper = results.facts["papers_protocol"].get(level) == "primed"
+                yield Figure(
+                    name, level_title(results, title, level), (table,), partial(draw, rows, as_in_paper), level
+                )
+
+    return figures

@@ -1,0 +1,222 @@
+"""The result tables as the page shows them."""
+
+from collections.abc import Iterable, Iterator
+
+from sketchgaze.analysis.report.elements import Columns, Element, Paragraphs, Table, level_column, table_of
+from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, PART_MODELS, SPLITS
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.wording import UNKNOWN, estimate, fixed, hundredths, p_value, percent, pluralize, tenths, whole
+
+_PARTICIPANT: Columns = {"Participant": lambda row: row.participant}
+_CATEGORY: Columns = {"Category": lambda row: row.category}
+_CATEGORIES: Columns = {"Categories": lambda row: whole(row.n)}
+_DURATIONS: Columns = {"Durations": lambda row: "with" if row.durations else "without"}
+_TESTED: Columns = {"Tested on": lambda row: SPLITS[row.split].lower()}
+_CATEGORY_MODEL: Columns = {"Model": lambda row: CATEGORY_MODELS[row.model]}
+_RATES: Columns = {
+    "Mean rate (95% CI)": lambda row: estimate(row.mean_rate, row.ci_low, row.ci_high, percent),
+    "Median": lambda row: percent(row.median_rate),
+    "Chance": lambda row: percent(row.chance),
+}
+_QUALITY: Columns = {
+    "Trials": lambda row: whole(row.trials),
+    "Excluded by rule": lambda row: whole(row.excluded_trials),
+    "Accuracy (°)": lambda row: hundredths(row.accuracy_deg),
+    "Drift (°)": lambda row: hundredths(row.drift_deg),
+    "RMS (°)": lambda row: fixed(3)(row.precision_rms_deg),
+    "SD (°)": lambda row: fixed(3)(row.precision_sd_deg),
+    "Loss": lambda row: percent(row.loss),
+    "Rate (Hz)": lambda row: tenths(row.rate_hz),
+    "Late frames": lambda row: whole(row.late_frames),
+    "Onset error (ms)": lambda row: tenths(row.onset_error_ms),
+    "Off the stimulus": lambda row: percent(row.off_stimulus),
+}
+
+COUNTS = table_of(
+    "counts",
+    "What counts",
+    {},
+    {
+        "Participants": lambda row: whole(row.participants),
+        "Stimuli": lambda row: whole(row.stimuli),
+        "Categories": lambda row: whole(row.categories),
+        "Viewings": lambda row: whole(row.viewings),
+        "Fixations": lambda row: whole(row.fixations),
+        "Fixations per viewing": lambda row: tenths(row.mean_fixations_per_viewing),
+        "Viewers per stimulus": lambda row: tenths(row.mean_viewers_per_stimulus),
+        "Median duration (ms)": lambda row: whole(row.median_duration_ms),
+    },
+    also=("fixations_used",),
+)
+CONGRUENCY = table_of(
+    "ioc_summary",
+    "Over all categories",
+    {},
+    {
+        "Median IOC (95% CI)": lambda row: estimate(row.median_ioc, row.ci_low, row.ci_high, hundredths),
+        "Random IOC": lambda row: hundredths(row.median_random_ioc),
+        "Categories": lambda row: whole(row.categories),
+        "Stimuli": lambda row: whole(row.stimuli),
+        "Stimuli with one viewer": lambda row: whole(row.single_viewer_stimuli),
+    },
+    "Medians of the categories' medians.",
+)
+DURATION_AND_COUNT = table_of(
+    "duration_count_correlation",
+    "Fixation duration against count",
+    {},
+    {
+        "r (95% CI)": lambda row: estimate(row.r, row.ci_low, row.ci_high, hundredths),
+        "p": lambda row: p_value(row.p),
+        **_CATEGORIES,
+    },
+    "The correlation, over categories, of mean duration with mean fixations per viewing.",
+    also=("duration_count_by_category",),
+)
+CATEGORY_RATES = table_of(
+    "category_summary",
+    "Over all categories",
+    _CATEGORY_MODEL | _TESTED | _DURATIONS,
+    _RATES
+    | {"Permutation p": lambda row: p_value(row.p_permutation), "Permutations": lambda row: whole(row.permutations)},
+    open_rows=24,
+)
+DURATION_EFFECT = table_of(
+    "duration_effect",
+    "Effect of durations (Cohen's d)",
+    _CATEGORY_MODEL | _TESTED,
+    {
+        "Mean with": lambda row: percent(row.mean_with),
+        "Mean without": lambda row: percent(row.mean_without),
+        "d, paired": lambda row: hundredths(row.d_paired),
+        "d, pooled SD": lambda row: hundredths(row.d_pooled),
+        **_CATEGORIES,
+    },
+)
+PART_ACCURACY = table_of(
+    "part_prediction_summary",
+    "Part prediction over all categories",
+    {"Model": lambda row: PART_MODELS[row.model][0], **_TESTED},
+    {"Accuracy (95% CI)": lambda row: estimate(row.accuracy, row.ci_low, row.ci_high, percent), **_CATEGORIES},
+)
+AREAS_OF_INTEREST = table_of(
+    "part_aoi_by_category",
+    "Parts as areas of interest",
+    _CATEGORY | {"Part": lambda row: row.part},
+    {
+        "Viewings": lambda row: whole(row.n),
+        "Fixated in": lambda row: percent(row.fixated_share),
+        "Fixations": lambda row: hundredths(row.fixations),
+        "Dwell (ms)": lambda row: whole(row.dwell_ms),
+        "Dwell for its area": lambda row: hundredths(row.relative_dwell),
+        "First look (ms)": lambda row: whole(row.time_to_first_fixation_ms),
+        "Revisits": lambda row: hundredths(row.revisits),
+    },
+    "Means over viewings. Dwell for its area is the part's share of the dwell time over its share of the area.",
+    also=("part_aoi_by_viewing", "part_transitions", "part_transitions_by_viewing"),
+)
+PART_ASSIGNMENT = table_of(
+    "part_assignment",
+    "How fixations were given a part",
+    _CATEGORY,
+    {
+        "Fixations": lambda row: whole(row.fixations),
+        "In one contour": lambda row: whole(row.only),
+        "Smallest of several": lambda row: whole(row.smallest),
+        "Nearest within 1°": lambda row: whole(row.nearest),
+        "Given in the table": lambda row: whole(row.given),
+        "No part": lambda row: whole(row.none),
+    },
+    open_rows=0,
+)
+
+
+def tracking(results: Results) -> Iterator[Element]:
+    if (people := results.table("quality_by_participant")).empty:
+        return
+    flagged = people[people["flags"] != ""]
+    count = f"Of {pluralize(len(people), 'session')}, {whole(len(flagged)) if len(flagged) else 'none'}"
+    items = [("", f"{count} broke a rule for exclusion in any trial.")]
+    for row in flagged.itertuples():
+        items.append((f"{row.participant} is {'excluded' if row.excluded else 'flagged'}:", f"{row.flags}."))
+    yield Paragraphs(items)
+    note = (
+        "Accuracy is the mean validation error; drift and onset error are the largest of any trial; RMS and SD are the "
+        "median precision within fixations. A dash stands for what was not measured."
+    )
+    words = _PARTICIPANT | ({results.by.capitalize(): lambda row: row.level} if "level" in people else {})
+    yield Table("By participant", people, words, _QUALITY, ("quality_by_participant",), note, open_rows=40)
+    words, files = _PARTICIPANT | {"Block": lambda row: str(row.block)}, ("quality_by_block", "quality_by_trial")
+    yield Table("By block", results.table(files[0]), words, _QUALITY, files, open_rows=0)
+
+
+def exclusions(results: Results) -> Iterator[Element]:
+    trials, fixations = results.table("exclusions"), results.table("fixations_excluded_by_reason")
+    words = _PARTICIPANT | {
+        "Trial": lambda row: str(row.trial or (UNKNOWN if row.stimulus else "all")),
+        "Stimulus": lambda row: row.stimulus,
+        "Reason": lambda row: row.reason,
+    }
+    yield Table("Excluded participants and trials", trials, words, {}, ("exclusions",), most_rows=5000)
+    yield Table(
+        "Fixations that do not count",
+        fixations,
+        level_column(results, fixations) | {"Reason": lambda row: row.excluded},
+        {"Participants": lambda row: whole(row.participants), "Fixations": lambda row: whole(row.fixations)},
+        ("fixations_excluded_by_reason", "fixations_excluded"),
+    )
+    if trials.empty and fixations.empty:
+        yield Paragraphs([("", "Nothing was excluded.")])
+
+
+def hotspots(results: Results) -> Iterable[Element]:
+    words = dict(_CATEGORY)
+    if len(rows := results.rows("hotspots")) and rows["part"].any():
+        words["Part there"] = lambda row: row.part and f"{row.part} ({row.part_share:.0%} of sketches)"
+    numbers: Columns = {
+        "Rank": lambda row: whole(row.rank),
+        "From the left": lambda row: f"{row.x:.0%}",
+        "From the top": lambda row: f"{row.y:.0%}",
+        "Height (SD)": lambda row: hundredths(row.value),
+    }
+    note = "Whether a hotspot is “functional” or “biological”, as the paper has it, is left to the reader."
+    return table_of("hotspots", "Hotspots", words, numbers, note, open_rows=0)(results)
+
+
+def confusions(results: Results) -> Iterator[Element]:
+    if (cells := results.rows("category_confusion")).empty:
+        return
+    # One variant of each model, as in the figure.
+    variant = cells[["split", "durations"]]
+    cells = cells[(variant == variant.groupby(cells["level"]).transform("max")).all(axis=1)]
+    wrong = cells[cells["category"] != cells["predicted"]].sort_values("share", ascending=False, kind="stable")
+    words = level_column(results, cells) | _CATEGORY_MODEL | _CATEGORY | {"Taken for": lambda row: row.predicted}
+    numbers: Columns = {"Viewings": lambda row: whole(row.viewings), "Share": lambda row: percent(row.share)}
+    yield Table("Commonest confusions", wrong.head(100), words, numbers, ("category_confusion",), open_rows=0)
+
+
+def regime_ablation(results: Results) -> Iterator[Element]:
+    yield Table(
+        f"Training on one {results.by}, testing on another",
+        results.rows("regime_ablation"),
+        {"Trained on": lambda row: row.train_regime, "Tested on": lambda row: row.test_regime, **_DURATIONS},
+        {
+            **_RATES,
+            "Categories above chance": lambda row: f"{row.above_chance} of {row.n}",
+            "Sign test p": lambda row: p_value(row.p_sign),
+        },
+        ("regime_ablation", "regime_ablation_by_category"),
+        f"The paper's method, on the stimuli that the {results.by}s share. The sign test is one-sided.",
+    )
+
+
+def contour_checks(results: Results) -> Iterator[Element]:
+    name = "contour_problems"
+    words: Columns = {"Stimulus": lambda row: row.stimulus, "Problem": lambda row: row.problem}
+    yield Table("Contours that were repaired or dropped", results.table(name), words, {}, (name,), open_rows=4)
+    name, note = "similar_part_names", "They were not merged."
+    words = {
+        "Part": lambda row: f"{row.part} ({row.category})",
+        "Resembles": lambda row: f"{row.other_part} ({row.other_category})",
+    }
+    yield Table("Part names that look alike", results.table(name), words, {}, (name,), note, open_rows=4)

@@ -1,0 +1,96 @@
+"""Results hold ids, and never a file's name, a path or one person's own words."""
+
+import base64
+import dataclasses
+import gzip
+import json
+import shutil
+import zipfile
+import zlib
+
+import h5py
+import pytest
+
+from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.session.model import table
+from tests.analysis.report.tables import fixation_table, words
+from tests.analysis.session.made import make_session, make_study, record, saved
+from tests.markers import MARKER, files_holding
+
+
+def test_the_search_finds_a_name_however_it_is_packed(tmp_path):
+    text = f"some words about {MARKER.upper()}, ".encode() * 9
+    (tmp_path / "clean").write_bytes(gzip.compress(b"nobody" * 9))
+    (tmp_path / f"{MARKER}.txt").write_text("")
+    (tmp_path / "gzip").write_bytes(gzip.compress(text))
+    (tmp_path / "page").write_bytes(b'<a href="data:;base64,' + base64.b64encode(b"%PDF" + zlib.compress(text)) + b'">')
+    (tmp_path / "wide").write_text(MARKER, encoding="utf-16")
+    with zipfile.ZipFile(tmp_path / "zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", text)
+    with h5py.File(tmp_path / "hdf5", "w") as file:
+        file.create_dataset("texts", data=[text] * 9, dtype=f"S{len(text)}", shuffle=True, compression="gzip")
+    assert files_holding(tmp_path) == [f"{MARKER}.txt", "gzip", "hdf5", "page", "wide", "zip"]
+
+
+def named(session):
+    """With the name in a message, a calibration's note and an attribute."""
+    attempt = {"attempt": 1, "kind": "calibration", "accepted": True, "mean_error_deg": 0.4, "note": MARKER}
+    return dataclasses.replace(
+        session,
+        messages=table("messages", [{"time_ms": 5, "kind": "tracker", "text": f"C:/{MARKER}/a.edf"}]),
+        calibrations=table("calibrations", [attempt]),
+        details=session.details | {"source_file": f"{MARKER}.asc"},
+    )
+
+
+def test_a_name_in_paths_messages_and_intake_reaches_no_result(tmp_path, caplog):
+    home = tmp_path / MARKER
+    study = make_study(home / f"{MARKER}-study", participants=4)
+    study.intake_path("P01").parent.mkdir()
+    for participant in ("P01", "P02", "P03"):
+        record(study, participant, named)
+        study.intake_path(participant).write_text(
+            "".join(f'{key} = "{MARKER}"\n' for key in ("gender", "vision", "notes"))
+        )
+    study.withdrawal_path("P04").touch()
+    shutil.copy(study.session_path("P01"), study.folder / "sessions" / f"{MARKER}.h5")
+    shape = {"label": "bow", "points": [[10, 10], [70, 50], [70, 10], [10, 50]]}
+    (study.folder / "stimuli/cat/1.json").write_text(json.dumps({"shapes": [shape], "imagePath": MARKER}))
+    loose = saved(named(make_session(participant="S1", seed=5)), home / f"{MARKER}.h5")
+    gaze = home / f"{MARKER}.csv"
+    fixation_table(("cat", "dog"), stimuli=3).assign(regime="free").to_csv(gaze, index=False)
+
+    sources, same_person = [study.folder, loose, loose, gaze, gaze], [f"{study.folder.name}/P01=S1"]
+    findings = analyze(sources, home / "out", models="paper,majority", same_person=same_person)
+    assert len(findings.tables["contour_problems"]) and caplog.text.count(MARKER) >= 4
+    assert files_holding(home / "out") == []
+    assert "withdrawn from the primed study: P04" in words(home / "out" / "report.html")
+    inputs = json.loads((home / "out" / "provenance.json").read_text())["inputs"]
+    assert [(one["kind"], one["id"]) for one in inputs[:7]] == [
+        *(("study", study.id), ("plan", study.id)),
+        *(("session", name) for name in ("P01", "P02", "P03", "S1")),
+        ("fixation table", "1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("people", "said"),
+    [
+        (4, "4 participants.\n"),
+        (
+            6,
+            "6 participants. Age was 21 to 26 years, mean 23.5. Gender was reported as female (6). "
+            "Vision was reported as glasses (5) and otherwise (1).\n",
+        ),
+    ],
+)
+def test_intake_is_stated_only_for_groups_that_hide_one_person(tmp_path, people, said):
+    study = make_study(tmp_path / "study", participants=people)
+    study.intake_path("P01").parent.mkdir()
+    for number, participant in enumerate(study.participants, 1):
+        record(study, participant)
+        vision = "Glasses" if number > 1 else MARKER
+        study.intake_path(participant).write_text(f'age = {20 + number}\ngender = "female"\nvision = "{vision}"')
+    analyze(study.folder, tmp_path / "out", only="parts")
+    assert said in (tmp_path / "out" / "methods.txt").read_text(encoding="utf-8")
+    assert files_holding(tmp_path / "out") == []
