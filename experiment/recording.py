@@ -112,9 +112,8 @@ class _Run:
 
     def conduct(self, plan: list[PlannedTrial], intake: Intake | None) -> RunResult:
         try:
-            result = self._until_the_end(
-                Procedure(self._runner, self._files.study.protocol, plan, self._earlier), intake
-            )
+            procedure = Procedure(self._runner, self._files.study.protocol, plan, self._earlier)
+            result = self._until_the_end(procedure, intake)
         except BaseException:
             if (kept := self._wind_up(plan, RunResult("stopped", "of an error"))).path:
                 notice(kept.summary(self._files.participant))

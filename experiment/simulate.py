@@ -30,10 +30,8 @@ def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faul
     study = study if isinstance(study, Study) else open_study(study)
     everyone = [ParticipantFiles(study, participant) for participant in study.participants]
     free = [files for files in everyone if _is_free(files)]
-    if len(free) < len(everyone):
-        notice(
-            f"{len(everyone) - len(free)} of {len(everyone)} places already have a session or were left, and stay so."
-        )
+    if taken := len(everyone) - len(free):
+        notice(f"{taken} of {len(everyone)} places already have a session or were left, and stay so.")
     trials = len(study.plan) * len(free) // len(everyone)
     workers = max(1, min(cpu_count(), trials // _TRIALS_PER_WORKER))
     # A few batches for each worker, so that the study is sent to them a few times and not once for each participant.

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.session.clock import fit_stretches
-from sketchgaze.analysis.session.model import Session, table
+from sketchgaze.analysis.session.model import COLUMNS, Session, table
 from sketchgaze.analysis.session.phases import columns_from_phases, phases_from_columns
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats, Screen
@@ -137,9 +137,12 @@ def _trials_and_phases(rows: list[dict[str, Any]]) -> tuple[pd.DataFrame, pd.Dat
         row |= columns_from_phases(own) | row.pop("variables", {})
         row["exposed"] = row.get("exposed", False) or "onset_ms" in row  # Either of two records shows it.
     trials, recorded = table("trials", rows), table("phases", phases)
-    trials = trials.fillna(dict.fromkeys(trials.select_dtypes("str"), ""))  # Practice trials lack the plan's variables.
-    older = phases_from_columns(trials.drop(recorded["trial_row"]), recorded=True)
-    return trials, pd.concat([older, recorded], ignore_index=True)
+    for name in trials.columns.difference(list(COLUMNS["trials"])):  # Practice trials lack the plan's variables.
+        if trials[name].dtype == "str":
+            trials[name] = trials[name].fillna("")
+    if len(older := trials.drop(recorded["trial_row"])):
+        recorded = pd.concat([phases_from_columns(older, recorded=True), recorded], ignore_index=True)
+    return trials, recorded
 
 
 def _by_target(attempts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

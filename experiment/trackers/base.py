@@ -124,10 +124,13 @@ class Tracker(ABC):
     eye: str
     """These two never change: `open` refuses a device that differs."""
 
+    def __init__(self, link: TrackerLink) -> None:
+        self.rate_hz, self.eye = link.rate_hz, link.eye
+
     @classmethod
-    @abstractmethod
     def create(cls, request: Request) -> Self:
-        """Raises `InputError` if the request cannot be met."""
+        """Override it where the rig's settings are not enough. Raises `InputError` if the request cannot be met."""
+        return cls(request.link)
 
     @abstractmethod
     def open(self, setup: Setup) -> None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from sketchgaze.experiment.trackers.base import (
     TRACKER_MS,
     LinkLost,
     Outcome,
-    Request,
     Setup,
     Stage,
     Tracker,
@@ -67,16 +66,12 @@ class EyeLinkTracker(Tracker):
     def __init__(self, link: TrackerLink) -> None:
         self._address = checked_address(link.address, "EyeLink Host")
         self._pylink = import_pylink()
-        self.rate_hz, self.eye = link.rate_hz, link.eye
+        super().__init__(link)
         self._host: Any = None  # None once closed: pylink would send to the network even then.
         self._files = DataFiles()
         self._display: Any = None
         self._recording = False
         self._heard_s = 0.0
-
-    @classmethod
-    def create(cls, request: Request) -> Self:
-        return cls(request.link)
 
     def open(self, setup: Setup) -> None:
         self.close()

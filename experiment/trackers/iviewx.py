@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Sequence
-from typing import Self
 
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
@@ -13,7 +12,6 @@ from sketchgaze.experiment.trackers.base import (
     NO_SAMPLES,
     LinkLost,
     Outcome,
-    Request,
     Setup,
     Stage,
     Tracker,
@@ -48,17 +46,13 @@ class IViewXTracker(Tracker):
                 "at most 120 ASCII characters, without double quotes, such as 'D:\\data' in single quotes."
             )
         self._rig = link
-        self.rate_hz, self.eye = link.rate_hz, link.eye
+        super().__init__(link)
         self._connection: Link | None = None
         self._sequencer: Sequencer | None = None  # While recording.
         self._unsaved: list[str] = []  # The files that the tracker's buffer is to become, if it holds anything.
         self._has_recorded = self._warned_of_eye = False
         self._sampled_s = self._pinged_s = self._lag_ms = 0.0
         self._unanswered = 0
-
-    @classmethod
-    def create(cls, request: Request) -> Self:
-        return cls(request.link)
 
     def open(self, setup: Setup) -> None:
         self.close()

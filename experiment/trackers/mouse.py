@@ -1,11 +1,11 @@
 """The mouse pointer as gaze, for piloting."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
-from sketchgaze.experiment.trackers.base import NO_SAMPLES, Outcome, Request, Setup, Stage, Tracker
+from sketchgaze.experiment.trackers.base import NO_SAMPLES, Outcome, Setup, Stage, Tracker
+from sketchgaze.protocols.rig import TrackerLink
 from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Floats
 
@@ -15,12 +15,8 @@ class MouseTracker(Tracker):
 
     description, own_clock = TRACKERS["mouse"], False
 
-    def __init__(self, eye: str = "right") -> None:
-        self.eye, self.rate_hz = eye, 500.0
-
-    @classmethod
-    def create(cls, request: Request) -> Self:
-        return cls(request.link.eye)
+    def __init__(self, link: TrackerLink) -> None:
+        self.eye, self.rate_hz = link.eye, 500.0
 
     def open(self, setup: Setup) -> None:
         self._now_ms, self._pointer_px = setup.now_ms, setup.pointer_px

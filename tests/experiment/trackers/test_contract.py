@@ -18,12 +18,15 @@ from sketchgaze.experiment.trackers.base import (
     X_PX,
     Y_PX,
     LinkLost,
+    Request,
     Tracker,
     TrialLabel,
+    make_tracker,
 )
 from sketchgaze.experiment.trackers.mouse import MouseTracker
 from sketchgaze.experiment.trackers.replay import ReplayTracker
 from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.protocols.rig import PAPER_RIG, TrackerLink
 from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.geometry import PAPER_SCREEN, Rect
@@ -53,7 +56,7 @@ def make(name, request, bench):
         gaze_px = (np.nan, np.nan) if blind else TARGET_PX
         if name == "mouse":
             bench.pointer_px = gaze_px
-            return Subject(MouseTracker())
+            return Subject(MouseTracker(TrackerLink()))
         if name == "replay":
             columns = {"time_ms": np.arange(0, 120_000, 2.0), "x_px": gaze_px[0], "y_px": gaze_px[1], "pupil": 900.0}
             return Subject(ReplayTracker(pd.DataFrame(columns), 500, "right"))
@@ -62,6 +65,15 @@ def make(name, request, bench):
         return Subject(SimulatedTracker(faults=faults))
 
     return make
+
+
+@every_tracker
+def test_it_is_made_from_its_description_with_the_eye_asked_for(name, tmp_path):
+    pd.DataFrame({"time_ms": np.arange(0, 99, 2), "x_px": 1, "y_px": 1}).to_csv(tmp_path / "gaze.csv", index=False)
+    description, rig = TRACKERS[name], PAPER_RIG.model_copy(update={"tracker": TrackerLink(address="127.0.0.1")})
+    options = {"recording": tmp_path / "gaze.csv"} if description.needs == "recording" else {}
+    tracker = make_tracker(name, Request(rig, "left" if description.live else None, options=options))
+    assert tracker.description is description and (tracker.eye == "left") == description.live
 
 
 def begin(tracker, bench):
