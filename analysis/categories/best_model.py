@@ -44,11 +44,11 @@ class BestModel(CategoryModel):
         skip_first = starts_at_one_place(viewings.paths)
         seen = self.features_[skip_first].take(kept)
         evidence = Evidence(tune(viewings, seen, rng), viewings, seen)
-        held = [examples for split in splits for examples in _examples(evidence, split, rng)]
-        tried, possible, label = zip(*held, strict=True)
-        examples = np.concatenate(tried, axis=1), np.concatenate(possible), np.concatenate(label)
+        examples = [some for split in splits for some in _examples(evidence, split, rng)]
+        tried, possible, label = zip(*examples, strict=True)
+        given = np.concatenate(tried, axis=1), np.concatenate(possible), np.concatenate(label)
         weights = {
-            timed: category_weights(examples[0][:count], *examples[1:], np.full(count, _PRIOR_WEIGHT))
+            timed: category_weights(given[0][:count], *given[1:], np.full(count, _PRIOR_WEIGHT))
             for timed, count in kinds.items()
         }
         if len(folds) == 1:  # Its training set is the tuning set.

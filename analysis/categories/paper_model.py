@@ -38,13 +38,14 @@ class PaperModel(CategoryModel):
 
 
 class _Maps:
+    """The maps of every stimulus and category, on a lattice."""
+
     def __init__(self, viewings: Viewings) -> None:
         self.viewings, paths = viewings, viewings.paths
         self.whole, self.without_viewer = zscores_without_each_viewer(viewings)
         self.lattice = Lattice(viewings.sigma, len(viewings.stimuli))
-        self.stimulus_maps = self.lattice.spread(
-            paths.xy, viewings.sigma, paths.duration, paths.bounds[viewings.stimulus_runs]
-        )
+        bounds = paths.bounds[viewings.stimulus_runs]
+        self.stimulus_maps = self.lattice.spread(paths.xy, viewings.sigma, paths.duration, bounds)
         self.category_maps = self._by_category(self.whole.scale) @ self.stimulus_maps
         self.stimulus_peaks, self.category_peaks = (
             dense(rows.max(axis=1)).ravel() for rows in (self.stimulus_maps, self.category_maps)
@@ -92,18 +93,14 @@ class _Maps:
         return scale * remains, offset * remains, remains
 
     def _read(self, test: Scanpaths, left_out: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """(viewings, categories): the sum of each category's maps, read on the lattice at each test viewing."""
         viewings = self.viewings
         gone = left_out[scale[viewings.stimulus[left_out]] > 0]
         gone = gone[np.argsort(viewings.label[gone], kind="stable")]
-        rows, lengths = viewings.paths.rows(gone), viewings.paths.lengths[gone]
-        weight = viewings.paths.duration[rows] * np.repeat(scale[viewings.stimulus[gone]], lengths)
-        bounds = np.searchsorted(np.repeat(viewings.label[gone], lengths), np.arange(len(viewings.categories) + 1))
+        category = np.repeat(viewings.label[gone], viewings.paths.lengths[gone])
+        bounds = np.searchsorted(category, np.arange(len(viewings.categories) + 1))
         change = self._by_category(scale - self.whole.scale) @ self.stimulus_maps
-        maps = (
-            self.category_maps
-            + change
-            - self.lattice.spread(viewings.paths.xy[rows], viewings.sigma[rows], weight, bounds)
-        )
+        maps = self.category_maps + change - self.lattice.spread(*self._gaussians(gone, scale), bounds)
         columns = maps.T if isinstance(maps, np.ndarray) else maps.T.tocsr()
         sums = np.empty((len(test), len(viewings.categories)))
         for chosen, some in test.pieces(_VIEWINGS_AT_ONCE):
@@ -111,16 +108,21 @@ class _Maps:
         return sums
 
     def _summed(self, test: Scanpaths, category: int, left_out: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        viewings = self.viewings
+        """The same for one category, exactly."""
         kept = np.setdiff1d(self.of_category[category], left_out, assume_unique=True)
-        rows = viewings.paths.rows(kept)
-        weight = viewings.paths.duration[rows] * np.repeat(scale[viewings.stimulus[kept]], viewings.paths.lengths[kept])
-        (x, y), (sd_x, sd_y) = viewings.paths.xy[rows].T, viewings.sigma[rows].T
+        centres, sigma, weight = self._gaussians(kept, scale)
+        (x, y), (sd_x, sd_y) = centres.T, sigma.T
         heights = [
             np.exp(-0.5 * (((xy[:, :1] - x) / sd_x) ** 2 + ((xy[:, 1:] - y) / sd_y) ** 2).clip(max=1400)) @ weight
-            for xy in np.array_split(test.xy, 1 + len(test.xy) * len(rows) // _PAIRS_AT_ONCE)
+            for xy in np.array_split(test.xy, 1 + len(test.xy) * len(x) // _PAIRS_AT_ONCE)
         ]
         return test.total(np.concatenate(heights) * test.duration)
+
+    def _gaussians(self, chosen: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The centre, σ and height of each fixation of some training viewings, in their standardised maps."""
+        paths, rows = self.viewings.paths, self.viewings.paths.rows(chosen)
+        height = paths.duration[rows] * np.repeat(scale[self.viewings.stimulus[chosen]], paths.lengths[chosen])
+        return paths.xy[rows], self.viewings.sigma[rows], height
 
     def _by_category(self, weight: np.ndarray) -> sparse.csr_array:
         """Sums the rows of stimuli into rows of categories."""

@@ -1,14 +1,13 @@
 """The probability of each category for new viewings."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS
 from sketchgaze.analysis.categories.validation import SPLITS, Split
-from sketchgaze.analysis.dataset.fixation_table import countable
+from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.prediction_sources import in_training, usable_fixations
 from sketchgaze.analysis.dataset.viewings import VIEWING
 from sketchgaze.analysis.maps.viewings import check_categories, to_viewings
 from sketchgaze.analysis.workers import one_thread
@@ -18,8 +17,8 @@ _CALIBRATED_BY: dict[bool | None, tuple[Split, ...]] = {None: SPLITS, False: ("s
 
 
 def predict_category(
-    train: Path | str | pd.DataFrame,
-    on: Path | str | pd.DataFrame,
+    train: Source,
+    on: Source,
     *,
     model: str = "best",
     px_per_degree: float | None = None,
@@ -37,7 +36,8 @@ def predict_category(
     """
     if model not in CATEGORY_MODELS:
         raise InputError(f"`model=` is {model!r}. For categories, choose from {', '.join(CATEGORY_MODELS)}.")
-    training, testing = _fixations(train, px_per_degree, "train"), _fixations(on, px_per_degree, "on")
+    training = usable_fixations(load_sources([train], px_per_degree=px_per_degree), "train")
+    testing = usable_fixations(load_sources([on], px_per_degree=px_per_degree), "on")
     known, new = to_viewings(training, sigma_deg), to_viewings(testing, sigma_deg)
     if len(known.categories) < 2:
         raise InputError(f"`train=` has only the category {known.categories[0]!r}. Give data of at least two.")
@@ -45,9 +45,7 @@ def predict_category(
     if known.timed != new.timed:
         notice(f"Durations are not used, as {'`on=`' if known.timed else '`train=`'} lacks them.")
         known = known.untimed()
-    keys = ["participant", "stimulus", "x_px", "y_px"]
-    matched = testing.merge(training[keys].drop_duplicates(), "left", keys, indicator=True)
-    if repeats := (matched["_merge"] == "both").groupby(matched["viewing"]).all().sum():
+    if repeats := len(in_training(training, testing)):
         notice(f"{repeats:,} viewings of `on=` are in `train=` too. Their probabilities are too good to be a test.")
     if new_stimuli is None:
         notice(
@@ -62,10 +60,3 @@ def predict_category(
     table["predicted"], table["probability"] = known.categories[probabilities.argmax(axis=1)], probabilities.max(axis=1)
     table["pilot"] = bool(training["pilot"].any() or testing["pilot"].any())
     return table.join(pd.DataFrame(probabilities, columns=[f"p_{category}" for category in known.categories]))
-
-
-def _fixations(source: Path | str | pd.DataFrame, px_per_degree: float | None, parameter: str) -> pd.DataFrame:
-    fixations = countable(load_sources([source], px_per_degree=px_per_degree).fixations)
-    if fixations.empty:
-        raise InputError(f"`{parameter}=` has no fixation that counts: all are excluded or off their stimulus.")
-    return fixations

@@ -8,6 +8,7 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from PIL import Image
 
+from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.findings import Findings, for_each_level
@@ -25,7 +26,7 @@ _EPSILON = 2.2204e-16
 
 
 def score_maps(
-    source: Path | str | pd.DataFrame,
+    source: Source,
     maps: Path | str,
     *,
     by: str = "regime",

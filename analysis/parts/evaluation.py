@@ -10,7 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG, NO_PART, Labelled, random_stream
+from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG, NO_PART, Labelled, draw_units, random_stream
 from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
 from sketchgaze.analysis.stats.resampling import bootstrap_interval
 from sketchgaze.analysis.workers import one_thread
@@ -108,7 +108,7 @@ def _accuracy(scores: np.ndarray, data: Labelled, seed: int) -> dict[str, float]
 
 
 def units_of(data: Labelled, split: str) -> np.ndarray:
-    """For each viewing, the number of what `split` keeps together: one person's viewings of a stimulus, or all."""
+    """Each viewing's unit, from 0. A split keeps together one person's viewings of a stimulus, or everyone's."""
     names = data.fixations.viewer if split == "sequence" else data.fixations.stimulus
     return np.unique(names[data.fixations.starts], return_inverse=True)[1]
 
@@ -116,11 +116,8 @@ def units_of(data: Labelled, split: str) -> np.ndarray:
 def draw_split(data: Labelled, split: str, trial: int) -> tuple[Labelled, Labelled]:
     """The training and test viewings of one trial. Neither is empty, given two units."""
     data = replace(data, seed=(*data.seed, SPLITS.index(split), trial))
-    unit = units_of(data, split)
-    units = unit.max() + 1
-    trains = (random_stream(data.seed, "split").permutation(units) < round(TRAINING_SHARE * units))[unit][
-        data.fixations.viewing_of
-    ]
+    unit = units_of(data, split)[data.fixations.viewing_of]
+    trains = draw_units(unit, round(TRAINING_SHARE * (unit.max() + 1)), random_stream(data.seed, "split"))
     return data[trains], data[~trains]
 
 
@@ -134,9 +131,10 @@ def score_trials(data: Labelled, split: str, models: Sequence[str]) -> np.ndarra
     with one_thread():
         for trial in range(TRIALS):
             training, test = draw_split(data, split, trial)
+            sample = test[draw_units(test.fixations.viewing_of, MOST_DTW_TESTS, random_stream(test.seed, "sample"))]
             for row, name in enumerate(models):
                 model = PART_MODELS[name](training.seed).fit(training)
-                asked = _sample(test, MOST_DTW_TESTS) if name == "dtw" else test
+                asked = sample if name == "dtw" else test
                 truth = asked.sequences
                 if model.whole_viewings:
                     answer = model.predict(asked.fixations).argmax(axis=1)[asked.part != NO_PART]
@@ -145,9 +143,3 @@ def score_trials(data: Labelled, split: str, models: Sequence[str]) -> np.ndarra
                 right = np.bincount(truth.fixations.viewing_of, answer == truth.part)
                 scores[row, trial, np.isin(viewings, asked.fixations.viewing)] = right / truth.fixations.lengths
     return scores
-
-
-def _sample(test: Labelled, most: int) -> Labelled:
-    return test[
-        (random_stream(test.seed, "sample").permutation(len(test.fixations.starts)) < most)[test.fixations.viewing_of]
-    ]

@@ -114,6 +114,11 @@ def random_stream(seed: int | tuple[int, ...], purpose: str) -> np.random.Genera
     return np.random.default_rng([*np.atleast_1d(seed), *purpose.encode()])
 
 
+def draw_units(unit: np.ndarray, count: float, rng: np.random.Generator) -> np.ndarray:
+    """Which rows belong to `count` units drawn at random, given each row's `unit`, numbered from 0."""
+    return (rng.permutation(unit.max() + 1) < count)[unit]
+
+
 def to_fixations(table: pd.DataFrame, names: Names) -> Fixations:
     """From rows of a `countable` table."""
     size_px = table[["stimulus_width_px", "stimulus_height_px"]].to_numpy(float)

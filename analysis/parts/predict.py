@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.cohorts import Source
-from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.prediction_sources import in_training, usable_fixations
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
 from sketchgaze.analysis.dataset.viewings import VIEWING
 from sketchgaze.analysis.parts.assign import assign_parts
@@ -16,7 +16,6 @@ from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, PART_MO
 from sketchgaze.analysis.parts.sketches import write_sketches
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import InputError, notice
-from sketchgaze.stimuli.catalogue import Stimulus
 
 _KEPT = [
     *dict.fromkeys(["participant", "stimulus", "category", *VIEWING]),
@@ -47,16 +46,16 @@ def predict_parts(
     same = train is on or (isinstance(train, Path | str) and isinstance(on, Path | str) and Path(train) == Path(on))
     known = load_sources([train], px_per_degree=px_per_degree)
     new = known if same else load_sources([on], px_per_degree=px_per_degree)
-    training, testing = countable(known.fixations), countable(new.fixations)
-    for parameter, table in (("`train=`", training), ("`on=`", testing)):
-        if table.empty:
-            raise InputError(f"{parameter} has no fixation that counts: all are excluded or off their stimulus.")
-    given = _given_stimuli(stimuli, pd.concat([training, testing]))
+    training, testing = usable_fixations(known, "train"), usable_fixations(new, "on")
+    shown = pd.concat([training, testing]).drop_duplicates("stimulus")
+    given = find_stimuli([], dict(zip(shown["stimulus"], shown["category"], strict=True)), stimuli, [])
     outlined = {name: stimulus for name, stimulus in known.catalogue.items() if stimulus.contours_path}
     training = assign_parts(training, given | outlined)
 
-    probabilities = _probabilities(training, testing, model, seed, same_people=same)
-    repeats = _repeats(training, testing)
+    # An id names one person only within one source.
+    probabilities = _probabilities(training, testing if same else testing.assign(participant=""), model, seed)
+    labelled = training["viewing"].isin(training["viewing"][training["part"] != ""])
+    repeats = in_training(training[labelled], testing)
     table = testing[_KEPT].assign(
         pilot=known.pilot or new.pilot,
         in_training=testing["viewing"].isin(repeats),
@@ -84,25 +83,7 @@ def _check_model(model: str) -> None:
         raise InputError(f"The model {model} needs JAX. To add it, {HOW_TO_ADD_NEURAL}.")
 
 
-def _repeats(training: pd.DataFrame, testing: pd.DataFrame) -> pd.Index:
-    """The test viewings that training has with labels, under any name. Two people can share a pixel, but not a path."""
-
-    def paths(fixations: pd.DataFrame) -> pd.Series:
-        places = fixations[["stimulus", "fixation_index", "x_px", "y_px"]]
-        return pd.util.hash_pandas_object(places, index=False).groupby(fixations["viewing"]).sum()
-
-    tested = paths(testing)
-    return tested.index[tested.isin(paths(training)[training["viewing"][training["part"] != ""].unique()])]
-
-
-def _given_stimuli(folder: Path | str | None, fixations: pd.DataFrame) -> dict[str, Stimulus]:
-    shown = fixations.drop_duplicates("stimulus")
-    return find_stimuli([], dict(zip(shown["stimulus"], shown["category"], strict=True)), folder, [])
-
-
-def _probabilities(
-    training: pd.DataFrame, testing: pd.DataFrame, model: str, seed: int, same_people: bool
-) -> pd.DataFrame:
+def _probabilities(training: pd.DataFrame, testing: pd.DataFrame, model: str, seed: int) -> pd.DataFrame:
     """A column for each part, and NaN in the rows of a category that training has no labels for."""
     if (training["part"] == "").all():
         raise InputError(
@@ -113,13 +94,11 @@ def _probabilities(
     training = training[training["category"].isin(list(rows_of))]
     if refused := past_limits(training):
         raise InputError(f"`train=`: {next(iter(refused.values()))}")
-    # An id names one person only within one source.
-    asked = testing if same_people else testing.assign(participant="")
     found = []
     with one_thread():
         for names, data in labelled_categories(training, seed):
             rows = rows_of.pop(names.category)
-            probabilities = PART_MODELS[model](data.seed).fit(data).predict(to_fixations(asked.iloc[rows], names))
+            probabilities = PART_MODELS[model](data.seed).fit(data).predict(to_fixations(testing.iloc[rows], names))
             found.append(pd.DataFrame(probabilities, testing.index[rows], names.parts, dtype=np.float64))
     if not found:
         raise InputError(

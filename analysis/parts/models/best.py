@@ -113,10 +113,8 @@ class Best(PartModel):
         return probability
 
     def _combination(self) -> tuple[Neighbours, np.ndarray]:
-        neighbours, sequences = (
-            Neighbours(self.training_, random_stream(self.seed, "neighbours")),
-            self.training_.sequences,
-        )
+        neighbours = Neighbours(self.training_, random_stream(self.seed, "neighbours"))
+        sequences = self.training_.sequences
         evidence = _with_regression(self.regression_.held_out, neighbours.held_out)
         only_regression, importance = np.eye(len(evidence))[0], fixation_weights(sequences.fixations)
         return neighbours, fit_weights(evidence, sequences.part, importance, only_regression, _PENALTY)

@@ -1,4 +1,8 @@
-"""Labels from the training sequence, or copy, that is nearest under dynamic time warping (§IX-C1)."""
+"""Labels from the training sequence, or copy, that is nearest under dynamic time warping (§IX-C1).
+
+A library would align each test sequence with all 51 versions of every training sequence. Pruning them is much faster.
+Many alignments run side by side, each in one *lane* of the arrays.
+"""
 
 from collections.abc import Iterator
 
@@ -14,13 +18,12 @@ _ROUNDING = 1 + 1e-5
 
 
 class Dtw(PartModel):
-    """The search is exact. A copy lies within the jitter of its source, which bounds all 50 in one alignment."""
+    """The search is exact. Copies lie close to their source, so one alignment with it can rule out all of them."""
 
     def _fit(self, training: Labelled) -> None:
         self.fixations_, self.part_, self.copies_ = training.fixations, training.part, training.augmented
-        self.slack_ = (JITTER_DEG / training.fixations.size_deg.min(axis=1)[training.fixations.starts]).astype(
-            np.float32
-        )
+        shorter_side_deg = self.fixations_.size_deg.min(axis=1)[self.fixations_.starts]
+        self.slack_ = (JITTER_DEG / shorter_side_deg).astype(np.float32)
 
     def _predict(self, fixations: Fixations) -> np.ndarray:
         source, copy = self.nearest(fixations)
@@ -72,10 +75,8 @@ class Dtw(PartModel):
         distance = np.empty((len(tests), self.copies_.shape[2]), np.float32)
         lengths, their_lengths = fixations.lengths[tests], self.fixations_.lengths[sources]
         for some in _alike(lengths, their_lengths, distance.shape[1]):
-            ours, theirs = (
-                xy[:, _rows(fixations, tests[some]), None],
-                self.copies_[:, _rows(self.fixations_, sources[some])],
-            )
+            ours = xy[:, _rows(fixations, tests[some]), None]
+            theirs = self.copies_[:, _rows(self.fixations_, sources[some])]
             distance[some] = _distances(ours, theirs, lengths[some, None], their_lengths[some, None])
         return distance.min(axis=1), distance.argmin(axis=1)
 

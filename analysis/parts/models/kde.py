@@ -18,7 +18,7 @@ WIDTHS = np.sqrt(2) ** np.arange(13)
 _FALLBACK = WIDTHS[6]
 _SEARCH_BINS = 160
 _CELLS_PER_BANDWIDTH = 2.5
-# Three kernels this small still multiply to a normal float32; denormal numbers are very slow.
+# Three kernels this small still multiply to a normal float32; subnormal numbers are very slow.
 _LEAST_EXPONENT = -25.0
 _TRUSTED_SUM = 1e-3
 
@@ -68,6 +68,8 @@ class _Search:
 
 
 class Emissions:
+    """Summed on a grid, since an exact density over 51 versions of every fixation, as a library gives, is slow."""
+
     def __init__(self, training: Labelled) -> None:
         self.training, self.bandwidths = training, choose_bandwidths(training)
 

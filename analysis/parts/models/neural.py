@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from sketchgaze.analysis.parts.fixations import COPIES, Fixations, Labelled, random_stream
+from sketchgaze.analysis.parts.fixations import COPIES, Fixations, Labelled, draw_units, random_stream
 from sketchgaze.analysis.parts.models.base import PartModel
 
 HIDDEN = 16
@@ -49,8 +49,7 @@ class _Recurrent(PartModel):
         self.centre_, self.scale_ = features.mean(axis=0), np.maximum(features.std(axis=0), [1, 0.02, 0.02])
         counts = np.bincount(training.part, minlength=training.parts)
         self.absent_ = np.where(counts > 0, 0, -np.inf)
-        viewers = fixations.viewer.max() + 1
-        held = (rng.permutation(viewers) < np.ceil(VALIDATION_SHARE * viewers))[fixations.viewer]
+        held = draw_units(fixations.viewer, np.ceil(VALIDATION_SHARE * (fixations.viewer.max() + 1)), rng)
         # A lone viewer has to serve for both.
         validation, learning = training[held], held if held.all() else ~held
         ordinal = np.broadcast_to(fixations.ordinal[:, None], training.augmented.shape[1:])

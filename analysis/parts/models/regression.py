@@ -69,7 +69,7 @@ class GazeRegression:
         squares = (self.landmarks**2).sum(axis=0)[:, None] + (standard**2).sum(axis=0) - 2 * self.landmarks.T @ standard
         who = (self.participants[:, None] == fixations.participant) * np.float32(0.3)
         away = (fixations.xy.T.astype(np.float32)[:, None] - _GRID) / (0.8 * (_GRID[1] - _GRID[0]))
-        across, down = np.exp(-0.5 * np.minimum(away**2, 30))  # Denormal numbers would be very slow.
+        across, down = np.exp(-0.5 * np.minimum(away**2, 30))  # Subnormal numbers would be very slow.
         bumps = (across[:, None] * down).reshape(-1, len(fixations))
         return [np.vstack([0.06 * standard, who, np.exp(-0.4 / len(cues) * squares)]), bumps]
 
