@@ -1,12 +1,14 @@
 """The probability of each category for new viewings."""
 
+from typing import Unpack
+
 import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS
 from sketchgaze.analysis.categories.validation import SPLITS, Split
 from sketchgaze.analysis.dataset.cohorts import Source
-from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.load import SourceOptions, load_sources
 from sketchgaze.analysis.dataset.prediction_sources import in_training, usable_fixations
 from sketchgaze.analysis.dataset.viewings import VIEWING
 from sketchgaze.analysis.maps.viewings import check_categories, to_viewings
@@ -21,14 +23,14 @@ def predict_category(
     on: Source,
     *,
     model: str = "best",
-    px_per_degree: float | None = None,
     sigma_deg: float = 1.0,
     new_stimuli: bool | None = None,
     seed: int = 0,
+    **options: Unpack[SourceOptions],
 ) -> pd.DataFrame:
     """A row for each viewing of `on`: who saw what, the `predicted` category, its `probability`, and `p_<category>`.
 
-    `train` and `on` are each a study, session or fixation table, and `px_per_degree` overrides their scale. `model` is
+    `train` and `on` are each a study, session or fixation table, and `options` are the `SourceOptions`. `model` is
     `best` or `paper`, whose Gaussians have an SD of `sigma_deg` degrees. `seed` seeds the tuning.
 
     Only a viewing's gaze is used, so the model cannot know whether its stimulus was in training. `new_stimuli` says
@@ -36,8 +38,8 @@ def predict_category(
     """
     if model not in CATEGORY_MODELS:
         raise InputError(f"`model=` is {model!r}. For categories, choose from {', '.join(CATEGORY_MODELS)}.")
-    training = usable_fixations(load_sources([train], px_per_degree=px_per_degree), "train")
-    testing = usable_fixations(load_sources([on], px_per_degree=px_per_degree), "on")
+    training = usable_fixations(load_sources([train], **options), "train")
+    testing = usable_fixations(load_sources([on], **options), "on")
     known, new = to_viewings(training, sigma_deg), to_viewings(testing, sigma_deg)
     if len(known.categories) < 2:
         raise InputError(f"`train=` has only the category {known.categories[0]!r}. Give data of at least two.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from PIL import Image
 
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
-from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.load import SourceOptions, load_sources
 from sketchgaze.analysis.findings import Findings, for_each_level
 from sketchgaze.analysis.maps.density import draw
 from sketchgaze.analysis.maps.saliency_files import find_maps, read_map
@@ -30,17 +31,17 @@ def score_maps(
     maps: Path | str,
     *,
     by: str = "regime",
-    px_per_degree: float | None = None,
     sigma_deg: float = 1.0,
     durations: bool = True,
+    **options: Unpack[SourceOptions],
 ) -> pd.DataFrame:
     """A row of NSS, CC, SIM, KL, AUC and shuffled AUC for each stimulus, at each level of `by` and for `all`.
 
-    `source` is a study, session or fixation table, and `px_per_degree` overrides its scale. `maps` is the folder of
+    `source` is a study, session or fixation table, and `options` are the `SourceOptions`. `maps` is the folder of
     saliency maps; a stimulus without one gets empty scores. CC, SIM and KL compare with the map of Eq. 1, whose
     Gaussians have an SD of `sigma_deg` degrees, and which without `durations` weighs every fixation 1.
     """
-    sources = load_sources([source], px_per_degree=px_per_degree)
+    sources = load_sources([source], **options)
     fixations = countable(sources.fixations)
     if fixations.empty:
         raise InputError(

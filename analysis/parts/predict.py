@@ -1,12 +1,13 @@
 """Parts for the fixations on sketches that have no contours: the application that the paper proposes."""
 
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.cohorts import Source
-from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.dataset.load import SourceOptions, load_sources
 from sketchgaze.analysis.dataset.prediction_sources import in_training, usable_fixations
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
 from sketchgaze.analysis.dataset.viewings import VIEWING
@@ -28,14 +29,13 @@ def predict_parts(
     on: Source,
     *,
     model: str = "best",
-    px_per_degree: float | None = None,
-    stimuli: Path | str | None = None,
     pictures: Path | str | None = None,
     seed: int = 0,
+    **options: Unpack[SourceOptions],
 ) -> pd.DataFrame:
     """A row for each fixation of `on` that counts, with the `predicted` part, its `probability`, and `p_<part>`.
 
-    `train` and `on` are each a study, session or fixation table, and `px_per_degree` overrides their scale. Each
+    `train` and `on` are each a study, session or fixation table, and `options` are the `SourceOptions`. Each
     category is learned from its own viewings in `train`, which needs contours or a `part` column; those of `on` are
     never read. `p_<part>` is NaN for a part that the category lacks.
 
@@ -44,8 +44,9 @@ def predict_parts(
     """
     _check_model(model)
     same = train is on or (isinstance(train, Path | str) and isinstance(on, Path | str) and Path(train) == Path(on))
-    known = load_sources([train], px_per_degree=px_per_degree)
-    new = known if same else load_sources([on], px_per_degree=px_per_degree)
+    stimuli = options.pop("stimuli", None)  # It may hold the images of only one of the two sources.
+    known = load_sources([train], **options)
+    new = known if same else load_sources([on], **options)
     training, testing = usable_fixations(known, "train"), usable_fixations(new, "on")
     shown = pd.concat([training, testing]).drop_duplicates("stimulus")
     given = find_stimuli([], dict(zip(shown["stimulus"], shown["category"], strict=True)), stimuli, [])
