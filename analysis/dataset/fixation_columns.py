@@ -51,7 +51,8 @@ class RowLocator:
 def given_columns(source: Path | str | pd.DataFrame) -> tuple[pd.DataFrame, RowLocator]:
     """The columns that the source has. Known ones get their own name and type, and others the type of their values."""
     if isinstance(source, pd.DataFrame):
-        locate, names = RowLocator("The DataFrame", "row", source.index), [str(name) for name in source.columns]
+        locate = RowLocator(source.attrs.get("name", "The DataFrame"), "row", source.index)
+        names = [str(name) for name in source.columns]
         found = find_columns(locate.source, names, (*_NUMBERS, *_TEXTS, *_TYPED_AS_FOUND))
         if missing := [name for name in REQUIRED if name not in found]:
             raise missing_columns(locate.source, names, missing)

@@ -115,11 +115,11 @@ def session_tables(
     return with_empty_viewings(mark_off_stimulus(fixations), described), viewings[list(PLACEMENT)]
 
 
-def variable_columns(session: Session) -> dict[str, np.ndarray]:
+def variable_columns(trials: pd.DataFrame) -> dict[str, np.ndarray]:
     """The variables of a session's trials. One named like a column of the fixation table gets `trial_` before it."""
     return {
-        f"trial_{name}" if name in (*COLUMNS, "viewing") else name: session.trials[name].to_numpy()
-        for name in trial_variables(session.trials)
+        f"trial_{name}" if name in (*COLUMNS, "viewing") else name: trials[name].to_numpy()
+        for name in trial_variables(trials)
     }
 
 
@@ -129,7 +129,7 @@ def _viewings(session: Session, verdicts: Verdicts, participant: str, session_la
         **{name: trials[name] for name in ("trial", "block", "stimulus", "category", "onset_ms", "offset_ms")},
         **{name: trials[name] for name in ("left_px", "top_px")},
         "regime": np.array([regime or POOLED for regime in trial_regimes(session)], object),
-        **variable_columns(session),
+        **variable_columns(session.trials),
     }
     rows = np.array(verdicts.viewed, int)
     return {name: values[rows] for name, values in columns.items()} | {

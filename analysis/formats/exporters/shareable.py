@@ -47,7 +47,7 @@ def shareable(dataset: Dataset, label: str) -> Session:
             tables[name] = frame.assign(**{column: frame[column] - origin_ms for column in _CLOCK_COLUMNS & set(frame)})
         tables["samples"]["tracker_time_ms"] -= tracker_origin_ms
     tables["trials"] = tables["trials"].assign(
-        regime=trial_regimes(whole), **variable_columns(whole), excluded=_reasons(dataset, label, whole.trials)
+        regime=trial_regimes(whole), **variable_columns(whole.trials), excluded=_reasons(dataset, label, whole.trials)
     )
     return dataclasses.replace(ref.session, **tables)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
-from sketchgaze.analysis.dataset.sessions import INTERRUPTED, REPEAT, UNNAMED
-from sketchgaze.analysis.dataset.viewings import AT_ONSET
+from sketchgaze.analysis.dataset.sessions import INTERRUPTED, REPEAT, UNNAMED, variable_columns
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING
 from sketchgaze.analysis.events.annotate import with_trials
 from sketchgaze.analysis.formats.importers.importing import participant_of
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
@@ -24,9 +24,10 @@ from sketchgaze.files import refuse_existing
 from sketchgaze.stimuli.catalogue import read_catalogue
 from sketchgaze.stimuli.geometry import Geometry
 from sketchgaze.tables import write_table
+from sketchgaze.tables.cells import numbers_or_texts
 from sketchgaze.wording import pluralize
 
-_LABELS = ["participant", "stimulus", "category", "regime"]
+_LABELS = [*PAIRING, "category", "trial"]
 
 
 def import_fixations(
@@ -54,11 +55,11 @@ def import_fixations(
         fixations, viewings = _from_events(path, session, options)
     if fixations.empty:
         raise InputError(f"{path} holds no fixations. Export it again with them.")
-    rows = _on_stimuli(fixations, _completed(path, viewings, geometry, options), geometry)
-    try:
-        table = read_fixation_table(rows)
-    except InputError as error:
-        raise InputError(str(error).replace("The DataFrame", f"The fixation table of {path}")) from None
+    fixations = fixations.sort_values(["viewing", "onset_ms"], kind="stable", ignore_index=True)
+    variables = variable_columns(viewings.drop(columns="participant").loc[fixations["viewing"]])
+    rows = _on_stimuli(fixations, _completed(path, viewings, geometry, options), geometry).assign(**variables)
+    rows.attrs["name"] = f"The fixation table of {path}"
+    table = read_fixation_table(rows)
     if out is not None:
         write_table(table, out)
     return table
@@ -76,7 +77,7 @@ def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tupl
     x_px, y_px = to_pixels(
         path, rows["x"].to_numpy(), rows["y"].to_numpy(), options.position_unit or "px", options.geometry
     )
-    fixations = rows[["viewing", "onset_ms", "duration_ms"]].assign(x_px=x_px, y_px=y_px, excluded="")
+    fixations = rows[["viewing", "onset_ms", "duration_ms"]].assign(x_px=x_px, y_px=y_px, excluded="", clipped=False)
     viewings = rows.drop_duplicates("viewing").set_index("viewing").reindex(columns=_LABELS, fill_value="")
     if viewings.empty:
         return fixations, viewings
@@ -85,6 +86,7 @@ def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tupl
             raise InputError(f"{path} names several participants itself. Leave `participant=` out.")
     else:
         viewings["participant"] = participant_of(path, options.participant or viewings["participant"].iloc[0])
+    viewings = _numbered(viewings)
     if options.trials:
         viewings = pd.concat(
             with_table(path, own, read_trial_table(dataclasses.replace(options, participant=str(name))), options.trials)
@@ -96,6 +98,15 @@ def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tupl
     return fixations, with_rectangles(path, viewings, catalogue, options.geometry, options.stimulus_rect)
 
 
+def _numbered(viewings: pd.DataFrame) -> pd.DataFrame:
+    """Trials keep the report's own numbers. Failing those they are counted, and any names are kept in `trial_label`."""
+    own = numbers_or_texts(viewings["trial"])
+    if own.dtype.kind == "i":
+        return viewings.assign(trial=own)
+    counted = viewings.assign(trial=viewings.groupby("participant").cumcount() + 1)
+    return counted.assign(trial_label=viewings["trial"]) if (viewings["trial"] != "").any() else counted
+
+
 def _from_events(path: Path, session: Session, options: ImportOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
     trials = session.trials
     if len(session.samples):
@@ -105,10 +116,11 @@ def _from_events(path: Path, session: Session, options: ImportOptions) -> tuple[
         )
     if trials.empty:
         blocks = session.recordings.set_axis(["onset_ms", "offset_ms"], axis=1)
-        trials = blocks.assign(end_ms=np.nan, stimulus="", category="", status="done")
+        trials = blocks.assign(trial=blocks.index + 1, end_ms=np.nan, stimulus="", category="", status="done")
         trials = with_rectangles(path, trials, {}, known_geometry(session.screen), options.stimulus_rect)
-    trials = trials.assign(trial=np.arange(len(trials)) + 1).set_index("trial", drop=False).rename_axis("viewing")
-    events = with_trials(tracker_events_of(session, "fixation"), trials)
+    trials = trials.set_axis(pd.RangeIndex(1, len(trials) + 1, name="viewing"))
+    # A trial that was shown again has two rows, so fixations go by the row and not by its number.
+    events = with_trials(tracker_events_of(session, "fixation"), trials.assign(trial=trials.index))
     if outside := (events["trial"] == 0).sum():
         notice(f"{path}: {outside} fixations lie outside every trial, and are left out.")
     events = events[events["trial"] > 0]
@@ -120,10 +132,10 @@ def _from_events(path: Path, session: Session, options: ImportOptions) -> tuple[
         onset_ms=(onset_ms - own["onset_ms"]).round(3),
         duration_ms=(np.minimum(events["offset_ms"], own["offset_ms"]) - onset_ms).round(3),
         excluded=np.select(list(reasons.values()), list(reasons), ""),
+        clipped=(events["onset_ms"] < own["onset_ms"]) | (events["offset_ms"] > own["offset_ms"]),
     )
-    return fixations, trials.assign(
-        participant=participant_of(path, session.participant), regime=trials.get("regime", "")
-    )
+    participant = participant_of(path, session.participant)
+    return fixations, trials.assign(participant=participant, regime=trials.get("regime", ""))
 
 
 def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: ImportOptions) -> pd.DataFrame:
@@ -140,7 +152,7 @@ def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: 
         else:
             viewings.loc[unnamed, "excluded"] = UNNAMED
     viewings["category"] = viewings["category"].replace("", "uncategorised")
-    viewings.loc[viewings.duplicated(["participant", "stimulus", "regime"]), "excluded"] = REPEAT
+    viewings.loc[viewings.duplicated(PAIRING), "excluded"] = REPEAT
     if (unplaced := viewings["width_px"].isna()).any():
         if (unplaced & (viewings["excluded"] == "")).any():
             if options.stimuli:
@@ -156,12 +168,12 @@ def _completed(path: Path, viewings: pd.DataFrame, geometry: Geometry, options: 
 
 
 def _on_stimuli(fixations: pd.DataFrame, viewings: pd.DataFrame, geometry: Geometry) -> pd.DataFrame:
-    fixations = fixations.sort_values(["viewing", "onset_ms"], kind="stable", ignore_index=True)
     own = viewings.loc[fixations["viewing"]].reset_index(drop=True)
     screen = geometry.screen()
     excluded = own["excluded"].where(own["excluded"] != "", fixations["excluded"])
     return own[_LABELS].assign(
-        fixation_index=own.groupby(["participant", "stimulus", "regime"]).cumcount() + 1,
+        fixation_index=fixations.groupby("viewing").cumcount() + 1,
+        showing=fixations["viewing"].map(viewings.groupby(PAIRING).cumcount() + 1),
         x_px=fixations["x_px"] - own["left_px"],
         y_px=fixations["y_px"] - own["top_px"],
         duration_ms=fixations["duration_ms"],
@@ -170,4 +182,5 @@ def _on_stimuli(fixations: pd.DataFrame, viewings: pd.DataFrame, geometry: Geome
         stimulus_height_px=own["height_px"].round(),
         px_per_degree=screen.px_per_degree if screen else np.nan,
         excluded=excluded.mask((excluded == "") & (fixations["duration_ms"] <= 0), "no duration"),
+        clipped=fixations["clipped"],
     )

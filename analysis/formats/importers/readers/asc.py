@@ -149,6 +149,6 @@ def _run(cells: Cells, layout: _Layout) -> Run:
         )
     eyes = {}
     for n, eye in enumerate(layout.eyes):
-        x, y, pupil = (numbers_at(cells, 3 * n + place, (".",)) for place in (1, 2, 3))
+        x, y, pupil = (numbers_at(cells, 3 * n + place, words=True) for place in (1, 2, 3))
         eyes[eye] = gaze(x / layout.prescaler, y / layout.prescaler, pupil)
-    return numbers_at(cells, 0, (".",)), eyes
+    return numbers_at(cells, 0, words=True), eyes

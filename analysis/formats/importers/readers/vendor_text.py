@@ -20,7 +20,7 @@ Places = Mapping[str, int | None]
 """Our name for each column, and its place in the file or None."""
 
 _MAX_BYTES = 20_000_000_000  # Tobii repeats some hundred columns on every row.
-_MISSING = (*MISSING, "-")
+_MISSING = pa.array([*MISSING, "-"])
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _FILLED = r'^[,;"\s]*([^#,;"\s]|#[^#\s])'  # A comment is not, but a spreadsheet's `#N/A` is.
 
@@ -51,10 +51,13 @@ def to_frame(cells: Cells, numbers: Places, texts: Places, timed: bool = False) 
     return pd.DataFrame(columns | {name: cells.texts(at).to_pandas() for name, at in texts.items() if at is not None})
 
 
-def numbers_at(cells: Cells, place: int, missing: tuple[str, ...] = _MISSING) -> Floats:
-    """NaN where missing. The decimal mark is that of the exporting computer; no vendor groups digits."""
-    texts = cells.texts(place)
-    present = pc.if_else(pc.is_in(texts, pa.array(missing)), None, texts)
+def numbers_at(cells: Cells, place: int, words: bool = False) -> Floats:
+    """NaN where missing. The decimal mark is that of the exporting computer; no vendor groups digits.
+
+    `words` says that the cells were split at white space. They then need no trimming, and only `.` is missing.
+    """
+    texts = cells.column(place) if words else cells.texts(place)
+    present = pc.if_else(pc.equal(texts, ".") if words else pc.is_in(texts, _MISSING), None, texts)
     try:
         values = np.asarray(present.cast(pa.float64()))
     except pa.ArrowInvalid:

@@ -52,6 +52,23 @@ def test_a_report_becomes_positions_on_the_stimulus(tmp_path):
     assert table["px_per_degree"][0] == pytest.approx(31.51, abs=0.01)
 
 
+@pytest.mark.parametrize(("first", "second", "trials"), [("4", "9", [4, 4, 9]), ("Trial001", "Trial002", [1, 1, 2])])
+def test_two_trials_on_one_stimulus_are_two_viewings(tmp_path, first, second, trials):
+    text = f"TRIAL_INDEX,image,CURRENT_FIX_X,CURRENT_FIX_Y\n{first},a,1,1\n{first},a,2,2\n{second},a,3,3\n"
+    table = table_of(tmp_path, text)
+    assert table["trial"].tolist() == trials
+    assert first.isdigit() or table["trial_label"].tolist() == [first, first, second]
+    assert table[["showing", "fixation_index"]].values.tolist() == [[1, 1], [1, 2], [2, 1]]
+
+
+@pytest.mark.parametrize("text", [REPORT, EVENTS], ids=["report", "events"])
+def test_the_variables_of_a_trial_table_reach_the_fixation_table(tmp_path, text):
+    listed = saved(tmp_path / "trials.csv", "stimulus,cue,item,session\na,valid,007,2\nb,,008,2\n")
+    table = table_of(tmp_path, text, trials=listed, columns=NAMED if text == REPORT else {})
+    variables = table.loc[table["stimulus"] == "a", ["cue", "item", "trial_session"]].drop_duplicates()
+    assert variables.values.tolist() == [["valid", "007", 2]]
+
+
 def test_unnamed_trials_are_never_pooled_and_the_screen_is_announced(tmp_path, caplog):
     table = table_of(tmp_path, REPORT, geometry=Geometry((1024, 768)))
     assert table["stimulus"].tolist() == ["007 trial 1", "007 trial 1", "007 trial 2", "007 trial 3", "7 trial 1"]

@@ -6,6 +6,7 @@ from sketchgaze.analysis.formats.importers.importing import import_recording
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording
 from sketchgaze.analysis.formats.importers.stimuli import Names, short_names
+from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
 from tests.analysis.formats.importers.files import GEOMETRY, asc, asc_block, asc_rows, saved
 
@@ -156,6 +157,15 @@ def test_further_columns_of_a_table_are_variables(trials):
         ["low", 2, "008", "cued", False, 1024],
     ]
     assert trials("", "Cue ms", "stimulus,onset_ms,offset_ms,Cue ms\na,1100,1200,50\n") == [50]
+
+
+def test_a_variable_with_any_name_is_stored(tmp_path):
+    table = saved(tmp_path / "t.csv", "stimulus,onset_ms,offset_ms,Cue L/R,n\na,1100,1200,left,3\nb,1200,1300,,\n")
+    options = ImportOptions(geometry=GEOMETRY, trials=table, stimulus_rect="screen")
+    import_recording(saved(tmp_path / "a.asc", asc()), tmp_path / "a.h5", options)
+    stored = read_session(tmp_path / "a.h5").trials
+    assert stored["Cue L/R"].tolist() == ["left", ""]
+    np.testing.assert_array_equal(stored["n"], [3, np.nan])
 
 
 def test_the_trials_of_two_sessions_are_not_mixed(trials):
