@@ -18,7 +18,7 @@ _PARTS = {
 
 def missing_geometry(path: Path, geometry: Geometry, needed: tuple[str, ...] = tuple(_PARTS)) -> InputError:
     things, names = zip(*(_PARTS[name] for name in needed if not getattr(geometry, name)), strict=True)
-    return InputError(f"{path} does not state {' or '.join(things)}. Give {' '.join(names)}, or a `rig=` file.")
+    return InputError(f"{path} does not state {' or '.join(things)}. Give {' '.join(names)}, or `rig=` RIG.toml.")
 
 
 def stated_screen(path: Path, own: Geometry, given: Geometry) -> Screen:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ _MARK = re.compile(r"\*\* (CONVERTED FROM|TYPE: EDF_FILE)|MSG\s+\d|START\s+[\d.,
 _FLAGGED_SAMPLE = re.compile(r"\d[\d.,]*(?:\t *[-\d.,e+]+){3,}\t([.I][.C][.R](?:[.C][.R])?)(?:\s|$)")
 _KINDS = {"EFIX": "fixation", "ESACC": "saccade", "EBLINK": "blink"}
 _NOTES = ("MSG", *_KINDS, "START", "END", "PRESCALER", "SAMPLES", "EVENTS")
+_WORKERS = 2
 
 
 class _Layout(NamedTuple):
@@ -36,14 +39,19 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Parsed:
     path = source.path
     log, layout, lines = Log(), _Layout(_first_eyes(source.head)), vendor_lines(path, None)
-    for batch in lines:
-        is_sample = np.asarray(pc.ascii_is_decimal(pc.utf8_slice_codeunits(batch.lines, 0, 1)))
-        changes = _read_notes(path, batch.where(~is_sample), layout, log)
-        layout = changes[-1][1]
-        for run in _read_runs(path, batch.where(is_sample), changes):
+    pending: deque[Future[list[Run]]] = deque()
+    with ThreadPoolExecutor(_WORKERS) as pool:  # Arrow works on the samples without holding Python's lock.
+        for batch in lines:
+            is_sample = np.asarray(pc.ascii_is_decimal(pc.utf8_slice_codeunits(batch.lines, 0, 1)))
+            changes = _read_notes(path, batch.where(~is_sample), layout, log)
+            layout = changes[-1][1]
+            pending.append(pool.submit(list, _read_runs(path, batch.where(is_sample), changes)))
+            for run in pending.popleft().result() if len(pending) > _WORKERS else ():
+                log.add(run)
+            if len(log.messages) + len(log.events) + len(log.blocks) > MAX_NOTES:
+                raise InputError(f"{path} has more than the limit of {MAX_NOTES:,} messages and events. Split it.")
+        for run in (run for future in pending for run in future.result()):
             log.add(run)
-        if len(log.messages) + len(log.events) + len(log.blocks) > MAX_NOTES:
-            raise InputError(f"{path} has more than the limit of {MAX_NOTES:,} messages and events. Split it.")
     return to_parsed(path, log, "eyelink_asc", lines.cut)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shutil
 import sys
 
@@ -18,7 +19,7 @@ from sketchgaze.analysis.formats.importers.importing import import_recording
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.session.hdf5 import read_session, write_session
 from sketchgaze.cli.main import app
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, as_flags
 from sketchgaze.stimuli.builtin.write import write_builtin
 from sketchgaze.stimuli.catalogue import read_catalogue
 from tests.analysis.formats.importers import files
@@ -78,8 +79,9 @@ def test_an_existing_file_is_never_overwritten(tmp_path):
     ],
 )
 def test_wrong_or_missing_flags(tmp_path, flags, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError) as error:
         run(files.saved(tmp_path / "a.csv", files.plain()), "--out", tmp_path / "a.h5", *flags)
+    assert re.search(message, as_flags(str(error.value)))
     assert not (tmp_path / "a.h5").exists()
 
 
@@ -151,7 +153,7 @@ def test_a_table_of_no_trials_is_refused(tmp_path):
 
 
 def test_a_session_is_not_written_under_a_tables_name(tmp_path):
-    with pytest.raises(InputError, match=r"End --out in \.h5"):
+    with pytest.raises(InputError, match=r"End `out=` in \.h5"):
         run(files.saved(tmp_path / "a.txt", files.smi()), "--out", tmp_path / "a.tsv")
 
 
