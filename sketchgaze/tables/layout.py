@@ -3,8 +3,9 @@
 import csv
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from sketchgaze.errors import InputError
@@ -69,10 +70,8 @@ def find_columns(where: str, names: Sequence[str], wanted: Collection[str]) -> d
 
 
 def missing_columns(where: str, names: Sequence[str], missing: Sequence[str]) -> MissingColumnsError:
-    present = ", ".join(quote_cell(name) for name in names[:20]) + (", …" if len(names) > 20 else "")
-    return MissingColumnsError(
-        f"{where}: no column {', '.join(missing)}. The columns are {present}. Add or rename them."
-    )
+    lacking, present = ", ".join(missing), quote_list(names, 20)
+    return MissingColumnsError(f"{where}: no column {lacking}. The columns are {present}. Add or rename them.")
 
 
 def escape_filename(name: Path | str) -> str:
@@ -83,3 +82,8 @@ def escape_filename(name: Path | str) -> str:
 def quote_cell(value: str) -> str:
     """A cell for a message: quoted, short, and with nothing that a terminal would act on."""
     return repr(value if len(value) <= 60 else value[:60] + "…")
+
+
+def quote_list(values: Iterable[str], most: int = 12) -> str:
+    quoted = [quote_cell(value) for value in islice(values, most + 1)]
+    return ", ".join(quoted[:most]) + (", …" if len(quoted) > most else "")

@@ -38,9 +38,9 @@ class Batch:
         ends = codes == ord("\n")
         if b"\r" in text:
             ends |= (codes == ord("\r")) & ~np.append(ends[1:], False)
-        offsets = np.append(0, np.flatnonzero(ends) + 1).astype(np.int32)
+        offsets = np.flatnonzero(np.append(True, ends)).astype(np.int32)
         lines = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
-        return cls(lines, first_line + np.arange(len(lines)), len(text) > len(data))
+        return cls(lines, np.arange(first_line, first_line + len(lines)), len(text) > len(data))
 
     def where(self, rows: np.ndarray) -> "Batch":
         """The lines for which `rows` is True."""

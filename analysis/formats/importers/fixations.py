@@ -17,7 +17,7 @@ from sketchgaze.analysis.formats.importers.read import read_recording, tracker_e
 from sketchgaze.analysis.formats.importers.readers import reports
 from sketchgaze.analysis.formats.importers.screen import known_geometry, missing_geometry, to_pixels
 from sketchgaze.analysis.formats.importers.stimuli import RECT_FORMS, RECTANGLE, with_ids, with_rectangles
-from sketchgaze.analysis.formats.importers.trial_table import read_trial_table, with_table
+from sketchgaze.analysis.formats.importers.trials import read_trial_table, with_table
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.files import refuse_existing

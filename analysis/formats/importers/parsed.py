@@ -13,7 +13,7 @@ from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.session.model import Detail, table
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats, Geometry
-from sketchgaze.tables.layout import Header, letters, quote_cell
+from sketchgaze.tables.layout import Header, letters, quote_list
 from sketchgaze.tables.lines import first_bytes, first_lines
 
 NUMBER = r"-?\d{1,9}(?:\.\d+)?"
@@ -35,7 +35,7 @@ class Source:
         if (name := self.options.columns.get(role)) is None:
             return header.place(*patterns)
         if (at := header.place(letters(name))) is None:
-            present = ", ".join(map(quote_cell, header.names[:60]))
+            present = quote_list(header.names, 60)
             raise InputError(f"{self.path} has no column {name!r} for `columns=` {role}. It has {present}.")
         return at
 
@@ -143,5 +143,4 @@ def selected(path: Path, names: Iterable[str], select: str | None) -> str:
     found = list(dict.fromkeys(names))
     if len(found) == 1 or select in found:
         return select if select in found else found[0]
-    listed = ", ".join(map(repr, found[:12])) + (", …" if len(found) > 12 else "")
-    raise InputError(f"{path} holds {len(found)} recordings: {listed}. Name one with `select=`.")
+    raise InputError(f"{path} holds {len(found)} recordings: {quote_list(found)}. Name one with `select=`.")

@@ -1,13 +1,14 @@
 """EyeLink ASC. Samples are split and converted a batch at a time; only the few other lines pass through Python."""
 
 import re
-from collections.abc import Iterator
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchgaze.analysis.formats.importers.parsed import Parsed, Source, gaze
@@ -52,6 +53,7 @@ def read(source: Source) -> Parsed:
                 raise InputError(f"{path} has more than the limit of {MAX_NOTES:,} messages and events. Split it.")
         for run in (run for future in pending for run in future.result()):
             log.add(run)
+    pa.default_memory_pool().release_unused()
     return to_parsed(path, log, "eyelink_asc", lines.cut)
 
 

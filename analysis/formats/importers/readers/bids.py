@@ -13,7 +13,7 @@ from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Sou
 from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
-from sketchgaze.analysis.formats.importers.trial_table import read_trial_columns
+from sketchgaze.analysis.formats.importers.trials import read_trial_columns
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError, notice
 from sketchgaze.stimuli.geometry import Floats, Geometry
