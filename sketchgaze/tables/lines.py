@@ -60,7 +60,7 @@ class Lines:
     cut: bool = False
 
     def __iter__(self) -> Iterator[Batch]:
-        size, blocks = self._checked_size(), self._blocks()
+        size, blocks = self._checked_size(), self._blocks(BATCH_BYTES)
         if size > _PROGRESS_BYTES:
             blocks = track(blocks, f"Reading {self.path.name}", -(-size // BATCH_BYTES))
         line, rest, earlier = 1, b"", pa.array([])
@@ -87,23 +87,23 @@ class Lines:
         if self.cut:
             notice_cut(self.path, line)
 
-    def _blocks(self) -> Iterator[bytes]:
+    def _blocks(self, size: int) -> Iterator[bytes]:
         with open_bytes(self.path) as file:
             while not self.cut:
-                block, self.cut = _read(file, BATCH_BYTES)
+                block, self.cut = _read(file, size)
                 if self.cut and not self.keep_whole:
                     raise EOFError("it is cut short")
                 yield block
-                if len(block) < BATCH_BYTES:
+                if len(block) < size:
                     return
 
     def _checked_size(self) -> int:
         """Counting the lines of a huge file takes a moment. Parsing it up to the limit would take gigabytes."""
-        size = lines = 0
-        for block in replace(self)._blocks():
+        size, lines, stored = 0, 0, self.path.stat().st_size
+        for block in replace(self)._blocks(_HEAD_BYTES):
             ends = block.count(b"\n") or block.count(b"\r")
             size, lines = size + len(block), lines + ends
-            if lines > MAX_LINES or max(size, self.path.stat().st_size) > self.max_bytes:
+            if lines > MAX_LINES or max(size, stored) > self.max_bytes:
                 limit = f"{MAX_LINES:,} lines" if lines > MAX_LINES else f"{self.max_bytes / 1e9:g} GB of text"
                 raise InputError(f"{self.path} has more than the limit of {limit}. Split it into several files.")
         return size
