@@ -34,7 +34,7 @@ def check_texts(protocol: Protocol, source: str, categories: set[str], practice_
         if phase.text
         for category in shown
     }
-    if UNCATEGORISED in texts.values():
+    if UNCATEGORISED in categories and any(UNCATEGORISED in text for text in texts.values()):
         raise InputError(
             f"{source} cues each image with its category, and these images have none. Put them in a folder for "
             "each category, or use a protocol without that cue, such as `unprimed`."

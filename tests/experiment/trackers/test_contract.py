@@ -69,7 +69,7 @@ def make(name, request, bench):
 
 @every_tracker
 def test_it_is_made_from_its_description_with_the_eye_asked_for(name, tmp_path):
-    pd.DataFrame({"time_ms": np.arange(0, 99, 2), "x_px": 1, "y_px": 1}).to_csv(tmp_path / "gaze.csv", index=False)
+    pd.DataFrame({"time_ms": np.arange(0, 99, 2), "x_px": 640, "y_px": 512}).to_csv(tmp_path / "gaze.csv", index=False)
     description, rig = TRACKERS[name], PAPER_RIG.model_copy(update={"tracker": TrackerLink(address="127.0.0.1")})
     options = {"recording": tmp_path / "gaze.csv"} if description.needs == "recording" else {}
     tracker = make_tracker(name, Request(rig, "left" if description.live else None, options=options))

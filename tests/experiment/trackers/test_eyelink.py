@@ -178,7 +178,7 @@ def test_the_virtual_display_is_refused(eyelink, bench):
     tracker, _ = eyelink()
     tracker.open(bench.setup())
     bench.window = None
-    with pytest.raises(InputError, match="--display window"):
+    with pytest.raises(InputError, match='`display="window"`'):
         tracker.calibrate(bench, TARGETS, 1000)
 
 

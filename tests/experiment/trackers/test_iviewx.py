@@ -75,7 +75,7 @@ def test_targets_take_the_numbers_of_iview_xs_own_grid(iviewx, bench):
     [
         ({"rate_hz": 1250}, InputError, "about 1250 Hz, but the rig says 500 Hz"),
         ({"rate_hz": 480}, InputError, "about 480 Hz"),
-        ({"eye": "l"}, InputError, "--eye left"),
+        ({"eye": "l"}, InputError, '`eye="left"`'),
         ({"streams": False}, LinkLost, "sends no samples"),
     ],
 )
