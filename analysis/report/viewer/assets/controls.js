@@ -177,7 +177,7 @@ const CANVAS_KEYS = {
 for (const [name, action] of Object.entries(CLICKS)) byId(name).onclick = action;
 for (const [name, action] of Object.entries(CHANGES)) byId(name).onchange = action;
 byId("time").oninput = () => seek(+byId("time").value);
-byId("listing").ontoggle = () => fillFixations(view.traced);
+byId("fixations").ontoggle = () => fillFixations(view.traced);
 byId("trace").onpointerdown = byId("trace").onpointermove = (event) => {
   if (event.type === "pointerdown") event.target.setPointerCapture(event.pointerId);
   if (event.buttons === 1 && event.target.hasPointerCapture(event.pointerId)) seek(timeUnder(view, event.offsetX));

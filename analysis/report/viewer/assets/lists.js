@@ -42,7 +42,7 @@ function fillPeople(paths, { choose, trace, hover }) {
 }
 
 function fillFixations(path) {
-  const rows = (byId("listing").open && path ? path.fixations : []).map((one) => {
+  const rows = (byId("fixations").open && path ? path.fixations : []).map((one) => {
     const numbers = [one.number, one.onset, one.duration, one.x * path.viewing.width, one.y * path.viewing.height];
     return element("tr", {}, ...[...numbers.map(whole), one.part, one.excluded].map((text) => element("td", {}, text)));
   });

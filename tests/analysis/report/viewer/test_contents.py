@@ -223,7 +223,7 @@ def test_hostile_names_stay_text_in_the_report(tmp_path):
     with opened(tmp_path / "results/report.html") as viewer:
         assert set(viewer.texts("#sv-category option")) == set(HOSTILE)
         assert set(viewer.texts("#sv-regime option")) == {"every", *HOSTILE[:2]}
-        viewer.click("listing summary")
+        viewer.click("fixations summary")
         for name in HOSTILE:
             viewer.pick("category", name)
             viewer.click("forward")

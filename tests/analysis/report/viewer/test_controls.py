@@ -191,7 +191,7 @@ def test_a_participant_is_followed_in_the_order_of_their_trials(viewer, sources)
 
 
 def test_the_table_and_the_keys_unfold(viewer):
-    viewer.click("listing summary")
+    viewer.click("fixations summary")
     cells = viewer.page.locator("#sv-rows tr").nth(1).locator("td")
     cells.first.wait_for()
     assert cells.all_text_contents()[3:] == ["100", "150", "head", ""]
