@@ -17,7 +17,7 @@ from sketchgaze.progress import track
 MAX_LINES = 20_000_000  # Five and a half hours at 1000 Hz.
 MAX_LINE_BYTES = 65_536
 MAX_BYTES = 2_000_000_000
-BATCH_BYTES = 1 << 20
+BATCH_BYTES = 1 << 21
 _PROGRESS_BYTES = 150_000_000
 _HEAD_BYTES, _HEAD_LINES = 1 << 18, 2000
 

@@ -21,6 +21,7 @@ Places = Mapping[str, int | None]
 
 _MAX_BYTES = 20_000_000_000  # Tobii repeats some hundred columns on every row.
 _MISSING = pa.array([*MISSING, "-"])
+_DOT, _NULL = pa.scalar("."), pa.scalar(None, pa.string())
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _FILLED = r'^[,;"\s]*([^#,;"\s]|#[^#\s])'  # A comment is not, but a spreadsheet's `#N/A` is.
 
@@ -57,7 +58,8 @@ def numbers_at(cells: Cells, place: int, words: bool = False) -> Floats:
     `words` says that the cells were split at white space. They then need no trimming, and only `.` is missing.
     """
     texts = cells.column(place) if words else cells.texts(place)
-    present = pc.if_else(pc.equal(texts, ".") if words else pc.is_in(texts, _MISSING), None, texts)
+    missing = pc.equal(texts, _DOT) if words else pc.is_in(texts, _MISSING)
+    present = pc.if_else(missing, _NULL, texts) if missing.true_count else texts
     try:
         values = np.asarray(present.cast(pa.float64()))
     except pa.ArrowInvalid:
