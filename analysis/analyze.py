@@ -1,7 +1,6 @@
 """From sessions or fixation tables to every table and figure, and the report that presents them."""
 
 import inspect
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
@@ -11,11 +10,13 @@ from typing import Unpack
 import pandas as pd
 
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
+from sketchgaze.analysis.compare.analysis import compare_findings
+from sketchgaze.analysis.compare.contrasts import variables_to_compare
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset, SourceOptions, load_sources
 from sketchgaze.analysis.description import describe, pilot_mark
-from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.findings import Findings, check_sigma_and_seed
 from sketchgaze.analysis.maps.category_maps import map_findings
 from sketchgaze.analysis.maps.congruency import ioc_findings
 from sketchgaze.analysis.parts.analysis import part_findings
@@ -30,6 +31,7 @@ from sketchgaze.progress import track
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
 ANALYSES: dict[str, Callable[..., Findings]] = {
+    "compare": compare_findings,
     "maps": map_findings,
     "ioc": ioc_findings,
     "categories": category_findings,
@@ -50,6 +52,9 @@ class Settings:
     keep_first_fixation: bool
     keep_repeats: bool
     same_person: bool
+    compare: tuple[str, ...]
+    between_stimuli: bool
+    window: str | None
     seed: int
 
 
@@ -59,6 +64,8 @@ def analyze(
     *,
     only: str | Sequence[str] | None = None,
     models: str | Sequence[str] | None = None,
+    compare: str | Sequence[str] | None = None,
+    between_stimuli: bool = False,
     sigma_deg: float = 1.0,
     seed: int = 0,
     **options: Unpack[SourceOptions],
@@ -68,32 +75,38 @@ def analyze(
     Args:
         sources: Study folders, session files, folders of these, and fixation tables as files or DataFrames.
         out: The folder for the results. An earlier result there is replaced whole, and other files are left alone.
-        only: Some of `maps`, `ioc`, `categories` and `parts`, as a list or separated by commas. By default, all.
+        only: Some of `compare`, `maps`, `ioc`, `categories` and `parts`, as a list or with commas. By default, all.
         models: Some of the prediction models, given likewise. By default, all that are installed.
+        compare: The variable whose levels are compared, or several. By default, `regime` and `condition`.
+        between_stimuli: That variable describes the stimuli, so levels that share none are compared as two sets.
         sigma_deg: The SD of each fixation's Gaussian in degrees, from 0.05 to 20.
         seed: Seeds every split, baseline and interval.
-        **options: How the sources are read: `px_per_degree`, `stimuli`, `keep_first_fixation`, `keep_repeats` and
-            `same_person`. See `SourceOptions`.
+        **options: How the sources are read: `px_per_degree`, `stimuli`, `keep_first_fixation`, `keep_repeats`,
+            `same_person` and `window`. See `SourceOptions`.
 
     Returns:
         Every table by its file's name, the category maps, and why anything was left out.
     """
-    if not (math.isfinite(sigma_deg) and 0.05 <= sigma_deg <= 20):
-        raise InputError(f"`sigma_deg=` is {sigma_deg:g}. Give the Gaussian's SD in degrees, from 0.05 to 20.")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"`seed=` is {seed}. Give a whole number from 0 to {2**32 - 1}.")
-    settings = Settings(
-        analyses=_chosen("`only=`", only, tuple(ANALYSES)),
-        models=_chosen("`models=`", models, MODELS),
-        px_per_degree=options.get("px_per_degree"),
-        sigma_deg=sigma_deg,
-        keep_first_fixation=bool(options.get("keep_first_fixation")),
-        keep_repeats=bool(options.get("keep_repeats")),
-        same_person=bool(options.get("same_person")),
-        seed=seed,
-    )
+    check_sigma_and_seed(sigma_deg, seed)
+    analyses, models = _chosen("`only=`", only, tuple(ANALYSES)), _chosen("`models=`", models, MODELS)
+    if compare and "compare" not in analyses:
+        raise InputError("`compare=` names a variable, but `only=` leaves the comparison out. Add compare to it.")
     with output_folder(Path(out), "analysis") as folder:
-        by_section, viewer = _run(load_sources(sources, **options), settings)
+        dataset = load_sources(sources, **options)
+        settings = Settings(
+            analyses=analyses,
+            models=models,
+            px_per_degree=options.get("px_per_degree"),
+            sigma_deg=sigma_deg,
+            keep_first_fixation=bool(options.get("keep_first_fixation")),
+            keep_repeats=bool(options.get("keep_repeats")),
+            same_person=bool(options.get("same_person")),
+            compare=tuple(variables_to_compare(dataset, compare, "`compare=`")),
+            between_stimuli=between_stimuli,
+            window="{:g} to {:g} ms".format(*dataset.window) if options.get("window") else None,
+            seed=seed,
+        )
+        by_section, viewer = _run(dataset, settings)
         write_report(by_section, viewer, folder)
     return Findings.joined(by_section.values())
 
@@ -130,10 +143,11 @@ def _analyses(
     images = Thumbnails(catalogue, set(fixations["stimulus"].unique()))
     options = {"catalogue": catalogue, "images": images, "workers": workers}
     options |= {"models": settings.models, "sigma_deg": settings.sigma_deg, "seed": settings.seed}
+    options |= {"dataset": dataset, "variables": settings.compare, "between_stimuli": settings.between_stimuli}
     jobs = {name: _with_options(ANALYSES[name], options) for name in settings.analyses}
-    elsewhere = [name for name, job in jobs.items() if "catalogue" not in job.keywords]
+    elsewhere = [name for name, job in jobs.items() if not job.keywords.keys() & {"catalogue", "dataset"}]
     with started([partial(jobs.pop(name), fixations) for name in elsewhere], workers) as finished:
-        if "parts" in jobs:
+        if jobs.keys() & {"parts", "compare"}:
             fixations = assign_parts(fixations, catalogue)
         viewer = cache(partial(viewer_html, dataset, fixations, images, settings.sigma_deg, pilot_mark(dataset)))
         viewer(VIEWER_BYTES)  # Now, since every later stage keeps all cores busy.

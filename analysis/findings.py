@@ -61,6 +61,13 @@ def attempt(name: str, analyse: Callable[..., Findings], *arguments: object) -> 
         return Findings(left_out={name: str(reason)})
 
 
+def check_sigma_and_seed(sigma_deg: float, seed: int) -> None:
+    if not 0.05 <= sigma_deg <= 20:
+        raise InputError(f"`sigma_deg=` is {sigma_deg:g}. Give the Gaussian's SD in degrees, from 0.05 to 20.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"`seed=` is {seed}. Give a whole number from 0 to {2**32 - 1}.")
+
+
 def check_variable(fixations: pd.DataFrame, by: str) -> None:
     check_choice("`by=`", by, list(fixations.columns))
     if (fixations.groupby("viewing")[by].nunique(dropna=False) > 1).any():

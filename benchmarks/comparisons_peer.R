@@ -7,7 +7,9 @@ for (path in list.files(commandArgs(TRUE)[1], "csv$", full.names = TRUE)) {
     sprintf("(%s | %s)", if (within) "1 + level" else "1", unit)
   })
   seconds <- system.time(gcFirst = FALSE, suppressMessages(suppressWarnings({
-    p <- coef(summary(lmer(reformulate(c("level", random), "value"), viewings)))["level", "Pr(>|t|)"]
+    # With two viewers a stimulus, lme4 would refuse the slopes.
+    control <- lmerControl(check.nobs.vs.nRE = "ignore")
+    p <- coef(summary(lmer(reformulate(c("level", random), "value"), viewings, control = control)))["level", "Pr(>|t|)"]
   })))
   cat(p, seconds[["user.self"]] + seconds[["sys.self"]], file = sub("csv$", "txt", path))
   file.remove(path)

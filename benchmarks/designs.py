@@ -4,7 +4,7 @@ import numpy as np
 
 # People, stimuli, groups that share stimuli, and the level of person p on stimulus s given a draw from 0 to 1.
 DESIGNS = {
-    "within, 3 people": (3, 40, 1, lambda p, s, draw: (p + s) % 2),
+    "within, 3 people": (3, 40, 1, lambda p, s, draw: draw < 0.5),
     "within, 4 people": (4, 40, 1, lambda p, s, draw: (p + s) % 2),
     "within, 6 people": (6, 40, 1, lambda p, s, draw: (p + s) % 2),
     "within, 4 stimuli": (24, 4, 1, lambda p, s, draw: (p + s) % 2),
@@ -27,6 +27,15 @@ NOISES = {
     "unequal": (0, 0),
     "binary": (0.3, 0.3),
 }
+# Design, noise, and an effect that is found about half of the time.
+BESIDE_THE_PEER = [
+    ("within, 6 people", "slopes", 0.6),
+    ("within, 6 people", "none", 0.3),
+    ("within, 2 viewers a stimulus", "slopes", 0.6),
+    ("within, unbalanced", "strong participant slopes", 0.9),
+    ("between, 8 and 8 people on 6 stimuli", "slopes", 1.0),
+    ("between, unbalanced", "slopes", 0.9),
+]
 
 
 def layout(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

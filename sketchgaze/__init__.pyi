@@ -2,6 +2,7 @@
 from .analysis.analyze import analyze as analyze
 from .analysis.categories.analysis import category_findings as category_findings
 from .analysis.categories.predict import predict_category as predict_category
+from .analysis.compare.analysis import compare as compare
 from .analysis.dataset.fixation_table import countable as countable, read_fixation_table as read_fixation_table
 from .analysis.dataset.load import Dataset as Dataset, SourceOptions as SourceOptions, load_sources as load_sources
 from .analysis.detect import detect as detect

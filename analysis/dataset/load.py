@@ -24,6 +24,7 @@ from sketchgaze.analysis.dataset.viewings import (
     variables_of,
     viewings_of,
 )
+from sketchgaze.analysis.dataset.window import Window, clip_to_window, read_window
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.study import Study
@@ -47,6 +48,8 @@ class SourceOptions(TypedDict, total=False):
     """Count a second showing of a stimulus to one person, as a viewing of its own. By default it is excluded."""
     same_person: SamePerson | None
     """Who is one person across sources: `["primed/P01=unprimed/P07"]`, or `["primed=unprimed"]` for all equal ids."""
+    window: str | tuple[float, float] | None
+    """Count only this stretch of each viewing, in ms from the stimulus's onset: `(0, 1000)` or `"0:1000"`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,8 @@ class Dataset:
     """The pilots who are left out, because there are people too."""
     prefixed: bool
     """The sources share participant ids, so each id has its source's name before it."""
+    window: Window
+    """The stretch of each viewing to which `fixations` are cut. Saccades and samples are whole."""
     notes: list[str]
 
     @property
@@ -122,6 +127,7 @@ def load_sources(
     """
     if unknown := options.keys() - SourceOptions.__optional_keys__:
         raise TypeError(f"Unexpected keyword argument {min(unknown)!r}.")
+    window = Window() if (stretch := options.get("window")) is None else read_window(stretch)
     notes: list[str] = []
     cohorts = open_cohorts(sources, options.get("px_per_degree"), notes)
     labels = member_labels(cohorts)
@@ -164,7 +170,7 @@ def load_sources(
     return Dataset(
         viewings=viewings_of(table, variables),
         variables=variables,
-        fixations=fixations,
+        fixations=fixations if stretch is None else clip_to_window(fixations, window),
         placements=placements,
         exclusions=pd.DataFrame(excluded, columns=list(_EXCLUSION_COLUMNS)).astype(_EXCLUSION_COLUMNS),
         catalogue=catalogue,
@@ -176,6 +182,7 @@ def load_sources(
         pilot=pilot,
         pilots=pilots,
         prefixed=prefixed,
+        window=window,
         notes=notes,
     )
 

@@ -49,6 +49,7 @@ def _provenance(results: Results) -> Iterator[Element]:
 # Each section by its id and title. One that has the id of an analysis ends with what that analysis left out.
 CONTENTS: dict[tuple[str, str], list[Content]] = {
     ("summary", "Summary"): [summary.answers, paper.beside_the_paper],
+    ("compare", "Comparisons"): [],
     ("data", "Data quality"): [tables.tracking, tables.exclusions, tables.COUNTS],
     ("ioc", "Congruency"): [charts.congruency, tables.CONGRUENCY],
     ("maps", "Fixation maps"): [category_maps.figures, gallery.figures, tables.hotspots, tables.DURATION_AND_COUNT],

@@ -217,6 +217,8 @@ def _exclusions(results: Results) -> list[str]:
         ]
     elif viewings := facts["excluded"]["trials"]:
         sentences = [f"The table excluded {pluralize(viewings, 'viewing')}."]
+    if window := results.facts["provenance"]["settings"].get("window"):
+        sentences.append(f"Only the time from {window} after stimulus onset counted, and fixations were clipped to it.")
     return [
         *sentences,
         f"Fixations outside the stimulus were left out. {whole(len(results.fixations))} of "

@@ -13,14 +13,14 @@ from scipy.special import stdtrit
 
 from sketchgaze.analysis.stats.crossed import Centred, centre
 from sketchgaze.analysis.stats.design import Design, Factor
-from sketchgaze.analysis.stats.jackknife import Estimate
 
 PERMUTATIONS = 999
+_VALUES_AT_ONCE, _FEWEST_PLACES_AT_ONCE = 100_000, 16
 
 
 @dataclass(frozen=True)
 class Clusters:
-    difference: Estimate
+    difference: np.ndarray
     """Level minus reference, at each place."""
     labels: np.ndarray
     """At each place, the number of its cluster from 1, or 0."""
@@ -34,11 +34,17 @@ def cluster_test(values: ArrayLike, design: Design, seed: int = 0) -> Clusters:
     A cluster is a set of neighbouring places that differ in one direction with p < 0.05 each. Its mass is the sum of
     their |t|, and its p is the share of arrangements with a cluster at least as heavy anywhere.
     """
-    centred = centre(values, design)
-    difference = centred.difference()
-    rng, factors = np.random.default_rng(seed), (design.participants, design.stimuli)
-    arranged = [_arranged_t(centred, own, rng).reshape(-1, *difference.value.shape) for own in factors]
-    t = np.nan_to_num(difference.value / difference.se)
+    given, factors = np.asarray(values), (design.participants, design.stimuli)
+    shape, places = given.shape[1:], given.reshape(len(given), -1)
+    rng = np.random.default_rng(seed)
+    arrangements = [_arrangements(design, own, rng) for own in factors]
+    at_once, pieces = max(_VALUES_AT_ONCE // len(design.rows), _FEWEST_PLACES_AT_ONCE), []
+    for start in range(0, places.shape[1], at_once):
+        centred = centre(places[:, start : start + at_once], design)
+        found = centred.difference()
+        dealt = [_arranged_t(centred, own, each) for own, each in zip(factors, arrangements, strict=True)]
+        pieces.append((found.value[None], np.nan_to_num(found.value / found.se)[None], *dealt))
+    (difference,), (t,), *arranged = (np.hstack(own).reshape(-1, *shape) for own in zip(*pieces, strict=True))
     # With no t above that of the real arrangement, p is never below what the number of arrangements allows.
     t = np.sign(t) * np.min([np.abs(t), *(np.abs(fields[0]) for fields in arranged)], axis=0)
     threshold = stdtrit(min(len(own) - (1 if own.within else 2) for own in factors), 0.975)
@@ -52,26 +58,27 @@ def cluster_test(values: ArrayLike, design: Design, seed: int = 0) -> Clusters:
     return Clusters(difference, labels[0], p)
 
 
+def _arrangements(design: Design, units: Factor, rng: np.random.Generator) -> np.ndarray:
+    """(arrangements, units), the real one first: whether each unit keeps its two levels, or which group it is in."""
+    groups = design.groups(units)
+    if groups is None:
+        return np.vstack([np.ones(len(units), bool), rng.integers(2, size=(PERMUTATIONS, len(units)), dtype=bool)])
+    return np.vstack([groups, rng.permuted(np.tile(groups, (PERMUTATIONS, 1)), axis=1)])
+
+
 @np.errstate(divide="ignore", invalid="ignore")
-def _arranged_t(centred: Centred, units: Factor, rng: np.random.Generator) -> np.ndarray:
-    """(arrangements, places): t over the units, as they were and then with the levels dealt anew."""
-
-    def by_unit(values: np.ndarray) -> np.ndarray:
-        return units.sums(np.broadcast_to(values, centred.values.shape).reshape(len(values), -1))
-
-    counts = by_unit(centred.known)
-    present = (counts > 0).astype(float)
-    groups = centred.design.groups(units)
-    if groups is None:  # Each unit swaps its two levels, or does not.
-        differences, count = by_unit(centred.level * centred.values), present.sum(axis=0)
-        signs = np.vstack([np.ones(len(units)), rng.integers(2, size=(PERMUTATIONS, len(units))) * 2.0 - 1])
-        effect = signs @ differences / count
+def _arranged_t(centred: Centred, units: Factor, arrangements: np.ndarray) -> np.ndarray:
+    """(arrangements, places): the paired t over the units or, between groups, Welch's."""
+    weights = units.sums(centred.weights)
+    present = (weights > 0).astype(float)
+    if units.within:
+        differences, count = units.sums(centred.pull * centred.values), present.sum(axis=0)
+        effect = (2 * (arrangements @ differences) - differences.sum(axis=0)) / count
         variance = ((differences**2).sum(axis=0) / count - effect**2) / (count - 1)
-    else:  # Units change groups, and t is Welch's.
-        means = by_unit(centred.values) / np.maximum(counts, 1)
-        dealt = np.vstack([groups, rng.permuted(np.tile(groups, (PERMUTATIONS, 1)), axis=1)]).astype(float)
-        effect = variance = 0
-        for sign, members in ((1, dealt), (-1, 1 - dealt)):
+    else:
+        means = units.sums(centred.weights * centred.values) / np.where(present, weights, 1)
+        effect, variance = 0, 0
+        for sign, members in ((1, arrangements), (-1, ~arrangements)):
             count = members @ present
             group_mean = members @ means / count
             effect += sign * group_mean

@@ -4,6 +4,7 @@ Values have a row for each viewing. Further axes, such as time, are estimated pl
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,30 +53,37 @@ def difference(values: ArrayLike, design: Design) -> Estimate:
 
 @dataclass(frozen=True)
 class Centred:
-    """The compared viewings, less the mean of each participant and stimulus that has both levels. Missing is 0."""
+    """The compared viewings, less the mean of each participant and stimulus that has both levels."""
 
     design: Design
-    known: np.ndarray
+    weights: np.ndarray
+    """0 where the value is missing."""
     level: np.ndarray
     values: np.ndarray
 
+    @cached_property
+    def pull(self) -> np.ndarray:
+        """How hard each viewing's value pulls the difference up."""
+        return self.weights * self.level
+
     @np.errstate(divide="ignore", invalid="ignore")
     def difference(self) -> Estimate:
-        """The least-squares slope of the values on the level, with its jackknife in closed form."""
-        people, stimuli = self.design.participants, self.design.stimuli
-        information = (self.level**2).sum(axis=0)
-        slope = np.where(information > _TINY, (self.level * self.values).sum(axis=0) / information, np.nan)
+        """The weighted least-squares slope of the values on the level, with its jackknife in closed form."""
+        people, stimuli, cells = self.design.participants, self.design.stimuli, self.design.cells
+        information = (self.pull * self.level).sum(axis=0)
+        slope = np.where(information > _TINY, (self.pull * self.values).sum(axis=0) / information, np.nan)
         residuals = self.values - slope * self.level
-        cells = people.crossed_with(stimuli)
-        inflations = [self._inflation(cells, other) for other in (stimuli, people)]
-        cell_noise = (cells.sums(self.level * residuals) / information) ** 2 * inflations[0] * inflations[1]
+        inflations = [self._inflation(other) for other in (stimuli, people)]
+        cell_noise = (cells.sums(self.pull * residuals) / information) ** 2 * inflations[0] * inflations[1]
         noise = cell_noise.sum(axis=0)
+
         # A small level in which a rare response never occurs seems free of noise. The pooled noise is a floor.
-        fitted = 1 + max(
-            1, sum((own.sums(self.known) > 0).sum(axis=0).max() for own in (people, stimuli) if own.within)
-        )
-        noise_df = np.maximum(self.known.sum(axis=0) - fitted, 1)
-        lacking = np.maximum((residuals**2).sum(axis=0) / noise_df / information - noise, 0)
+        known = self.weights > 0
+        fitted = sum((own.sums(known) > 0).sum(axis=0) for own in (people, stimuli) if own.within)
+        noise_df = np.maximum(known.sum(axis=0) - np.maximum(fitted, 2), 1)
+        pooled = (known * residuals**2).sum(axis=0) / noise_df * (self.pull**2).sum(axis=0) / information**2
+        lacking = np.maximum(pooled - noise, 0)
+
         variances = []
         for own, other, inflation in zip((people, stimuli), (stimuli, people), inflations, strict=True):
             value, df = self._jackknife(own, other, residuals)
@@ -83,48 +91,49 @@ class Centred:
         return crossed_estimate(slope, variances[0], variances[1], Variance(noise + lacking, noise_df))
 
     def _jackknife(self, own: Factor, other: Factor, residuals: np.ndarray) -> Variance:
-        """Without one unit, the means that were taken off the remaining viewings move too."""
-        centred_in = other if other.within else Factor(np.zeros_like(other.codes))
-        blocks = own.crossed_with(centred_in)
-        shift = self._shift(blocks, centred_in)
-        pull, sizes = (own.sums((self.level + shift) * part) for part in (residuals, self.level))
-        remaining = (self.level**2).sum(axis=0) - sizes
-        changes = np.where(remaining > _TINY, -pull / remaining, np.nan)
+        """Without one of `own`, the means that were taken off the remaining viewings move too."""
+        shift = self._shift(self.design.cells, other) if other.within else self._shift(own, _all_in_one(own.codes))
+        moved = self.pull + self.weights * shift
+        sizes = own.sums(moved * self.level)
+        remaining = (self.pull * self.level).sum(axis=0) - sizes
+        changes = np.where(remaining > _TINY, -own.sums(moved * residuals) / remaining, np.nan)
         return jackknife_variance(changes, self.design.groups(own), np.where(sizes > _TINY, sizes, 0))
 
     def _shift(self, blocks: Factor, centred_in: Factor) -> np.ndarray:
         """For each viewing, how far the mean level of its unit in `centred_in` falls once its block is left out."""
-        others = centred_in.sums(self.known)[centred_in.codes] - blocks.sums(self.known)[blocks.codes]
-        return blocks.sums(self.level)[blocks.codes] / np.maximum(others, 1)
+        others = centred_in.sums(self.weights)[centred_in.codes] - blocks.sums(self.weights)[blocks.codes]
+        return blocks.sums(self.pull)[blocks.codes] / np.where(others > _TINY, others, np.inf)
 
-    def _inflation(self, cells: Factor, other: Factor) -> np.ndarray:
+    def _inflation(self, other: Factor) -> np.ndarray:
         """How many times the jackknife counts each cell's noise: twice, if its stimulus has just one other viewer."""
         if not other.within:
             return np.ones(1)
-        own = cells.sums(self.level**2)
-        return 1 + cells.sums(self.level * self._shift(cells, other)) / np.maximum(own, _TINY)
+        cells = self.design.cells
+        own = np.maximum(cells.sums(self.pull * self.level), _TINY)
+        return 1 + cells.sums(self.pull * self._shift(cells, other)) / own
 
 
 def centre(values: ArrayLike, design: Design) -> Centred:
-    given = np.asarray(values, float)[design.rows]
-    known = ~np.isnan(given)
-    given = np.where(known, given, 0)
-    column = (-1, *[1] * (given.ndim - 1))
-    # If nothing is missing, one column of levels serves all.
-    weights = np.ones(len(given)).reshape(column) if known.all() else known.astype(float)
-    factors = [own for own in (design.participants, design.stimuli) if own.within]
-    factors = factors or [Factor(np.zeros(len(given), int))]
-    level = _without_means(design.is_level.reshape(column) * weights, weights, factors)
-    return Centred(design, weights, level, _without_means(given, weights, factors))
+    given = np.asarray(values)[design.rows].astype(float)
+    known, column = ~np.isnan(given), (-1, *[1] * (given.ndim - 1))
+    # If nothing is missing, one column of weights and levels serves all.
+    weights = design.weights.reshape(column) * (1 if known.all() else known)
+    factors = [own for own in (design.participants, design.stimuli) if own.within] or [_all_in_one(design.rows)]
+    level = _without_means(design.is_level.reshape(column), weights, factors)
+    return Centred(design, weights, level, _without_means(np.where(known, given, 0), weights, factors))
 
 
-def _without_means(values: np.ndarray, known: np.ndarray, factors: list[Factor]) -> np.ndarray:
+def _all_in_one(viewings: np.ndarray) -> Factor:
+    return Factor(np.zeros(len(viewings), int))
+
+
+def _without_means(values: np.ndarray, weights: np.ndarray, factors: list[Factor]) -> np.ndarray:
     """Taking off one factor's means disturbs the other's where the design is unbalanced, so the two take turns."""
-    counts = [np.maximum(own.sums(known), 1) for own in factors]
-    size = np.abs(values).max(axis=0)
+    totals = [np.maximum(own.sums(weights), _TINY) for own in factors]
+    rounding = _TINY * np.abs(values).max(axis=0)
     for _ in range(_MOST_SWEEPS):
-        for own, count in zip(factors, counts, strict=True):
-            values = values - (own.sums(values) / count)[own.codes] * known
-        if (np.abs(factors[0].sums(values) / counts[0]) <= _TINY * size).all():
+        for own, total in zip(factors, totals, strict=True):
+            values = values - (own.sums(weights * values) / total)[own.codes]
+        if (np.abs(factors[0].sums(weights * values) / totals[0]) <= rounding).all():
             break
-    return np.where(np.abs(values) > 100 * _TINY * size, values, 0)
+    return np.where(np.abs(values) > 100 * rounding, values, 0)

@@ -8,12 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sketchgaze.analysis.findings import Unsupported
 from sketchgaze.analysis.stats.jackknife import FEWEST_UNITS
 from sketchgaze.wording import pluralize
-
-
-class NoAnswer(Exception):
-    """The data cannot answer the question. The message is the reason, as a clause that stands in for the number."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +51,28 @@ class Design:
     participants: Factor
     stimuli: Factor
 
+    @cached_property
+    def cells(self) -> Factor:
+        """Each participant's viewings of each stimulus."""
+        return self.participants.crossed_with(self.stimuli)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Of each viewing. Someone with twice the usual viewings counts more than others, but not twice as much.
+
+        Weighing viewings alike is best if people do not differ, and weighing people alike if they differ much. This
+        is halfway, and loses little in either case.
+        """
+        people, groups = self.participants, self.groups(self.participants)
+        of_level, of_reference = people.sums(self.is_level), people.sums(~self.is_level)
+        if groups is None:  # The rarer of someone's two levels limits what they can tell.
+            sizes = of_level * of_reference / (of_level + of_reference)
+            usual = sizes.mean()
+        else:
+            sizes = of_level + of_reference
+            usual = pd.Series(sizes).groupby(groups).transform("mean").to_numpy()
+        return (usual / (usual + sizes))[people.codes]
+
     def groups(self, factor: Factor) -> np.ndarray | None:
         """Whether each unit belongs to the level, going by most of its viewings. None if units have both levels."""
         return None if factor.within else factor.sums(self.is_level - 0.5) > 0
@@ -73,7 +92,7 @@ def design_of(
     *,
     between_stimuli: bool = False,
 ) -> Design:
-    """The design of `level` against `reference`, from each viewing's labels. Raises `NoAnswer` if there is none.
+    """The design of `level` against `reference`, from each viewing's labels. Raises `Unsupported` if there is none.
 
     The levels are compared on the stimuli that have both. Levels with stimuli of their own could differ through those
     alone, so they are compared only if `between_stimuli` says that this is the question. If most participants of the
@@ -89,7 +108,7 @@ def design_of(
                 (reference, level), _has_level(codes[rows], is_level[rows]).sum(axis=0), strict=True
             ):
                 if count < FEWEST_UNITS:
-                    raise NoAnswer(
+                    raise Unsupported(
                         f"{name} has {pluralize(count, one, many)}{where}, and it takes at least {FEWEST_UNITS} to "
                         f"tell a difference between the levels from one between {many}"
                     )
@@ -99,7 +118,7 @@ def design_of(
     within_stimuli = mostly or not between_stimuli
     if within_stimuli:
         if (count := len(np.unique(stimuli[rows[shared]]))) < FEWEST_UNITS:
-            raise NoAnswer(
+            raise Unsupported(
                 f"{level} and {reference} share {pluralize(count, 'stimulus', 'stimuli') if count else 'no stimulus'}, "
                 "so the variable is confounded with the stimuli: any difference could come from the pictures alone. "
                 "If the variable describes the stimuli, compare the two sets with `between_stimuli=True`"

@@ -130,7 +130,7 @@ def analyze(
     sources: options.Sources,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
     only: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Run only some of maps, ioc, categories and parts.")
+        str | None, typer.Option(metavar="NAME,...", help="Run only some of compare, maps, ioc, categories and parts.")
     ] = None,
     models: Annotated[
         str | None,
@@ -139,6 +139,15 @@ def analyze(
             help="Run only these prediction models. Categories: paper, best. "
             "Parts: pmap, viterbi, dtw, rnn, lstm, random, majority, best.",
         ),
+    ] = None,
+    compare: Annotated[
+        list[str] | None, text_option("VARIABLE", "Compare this variable's levels. Default: regime and condition.")
+    ] = None,
+    between_stimuli: Annotated[
+        bool, typer.Option("--between-stimuli", help="The variable describes the stimuli: compare the sets of them.")
+    ] = False,
+    window: Annotated[
+        str | None, text_option("FROM_MS:TO_MS", "Count only this time after each stimulus's onset, such as 0:1000.")
     ] = None,
     px_per_degree: options.PxPerDegree = None,
     stimuli: options.Stimuli = None,
@@ -154,6 +163,9 @@ def analyze(
         out,
         only=only,
         models=models,
+        compare=compare or None,
+        between_stimuli=between_stimuli,
+        window=window,
         px_per_degree=px_per_degree,
         stimuli=stimuli,
         sigma_deg=sigma_deg,

@@ -91,7 +91,7 @@ def test_the_used_fixations_give_the_same_results_again(done, tmp_path):
     [
         ({"only": "maps,categorys"}, "`only=` .* not 'categorys'. Did you mean categories"),
         ({"models": ["pmpa"]}, "`models=` .* not 'pmpa'. Did you mean pmap"),
-        ({"only": " ,"}, "`only=` takes one of maps, ioc"),
+        ({"only": " ,"}, "`only=` takes one of compare, maps, ioc"),
         ({"sigma_deg": 0}, "`sigma_deg=` is 0"),
         ({"sigma_deg": float("nan")}, "`sigma_deg=` is nan"),
         ({"seed": -1}, "`seed=` is -1"),

@@ -27,7 +27,7 @@ def test_a_planted_patch_is_found_where_it_is(name):
     found = cluster_test(maps, design_of(participant, stimulus, level, 1, 0, between_stimuli=True))
     (number,) = np.flatnonzero(found.p <= 0.05) + 1
     assert (found.labels[2:5, 6:9] == number).all() and (found.labels == number).sum() <= 11
-    assert found.difference.value[3, 7] == pytest.approx(-2, abs=0.6)
+    assert found.difference[3, 7] == pytest.approx(-2, abs=0.6)
 
 
 def test_four_people_have_too_few_arrangements_for_a_small_p():

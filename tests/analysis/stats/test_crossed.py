@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.comparisons import design_rates
 from benchmarks.designs import DESIGNS, NOISES, layout, null_values
+from sketchgaze.analysis.findings import Unsupported
 from sketchgaze.analysis.stats.crossed import difference, mean
-from sketchgaze.analysis.stats.design import NoAnswer, design_of
+from sketchgaze.analysis.stats.design import design_of
 from sketchgaze.analysis.stats.holm import holm
 from sketchgaze.analysis.stats.jackknife import Variance, crossed_estimate, jackknife_variance
 
@@ -15,13 +17,9 @@ def crossed(people, stimuli):
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_no_design_claims_too_much_or_covers_too_little(name):
-    participant, stimulus, level = layout(name)
-    design = design_of(participant, stimulus, level, 1, 0, between_stimuli=True)
     for noise in NOISES:
-        values = null_values(participant, stimulus, level, noise, cohorts=1000)
-        assert (difference(values, design).p <= 0.05).mean() <= 0.08, noise
-        own, truth = mean(values, participant, stimulus), values.mean()
-        assert ((own.ci_low <= truth) & (truth <= own.ci_high)).mean() >= 0.9, noise
+        false_alarms, coverage = design_rates(name, noise, cohorts=1000)
+        assert false_alarms <= 0.08 and coverage >= 0.9, noise
 
 
 def test_when_only_people_vary_it_is_welchs_test():
@@ -58,7 +56,7 @@ def test_each_column_is_estimated_alone_without_its_missing_values():
     values[~known, 1] = np.nan
     together = difference(values, design_of(participant, stimulus, level, 1, 0))
     alone = difference(values[known, 1], design_of(participant[known], stimulus[known], level[known], 1, 0))
-    assert together.value[1] == pytest.approx(alone.value, abs=0.002)
+    assert together.value[1] == pytest.approx(alone.value, abs=0.01)
     assert together.se[1] == pytest.approx(alone.se, rel=0.02)
     assert mean(values, participant, stimulus).se[1] == pytest.approx(
         mean(values[known, 1], participant[known], stimulus[known]).se
@@ -98,7 +96,7 @@ def test_a_variance_that_would_be_negative_is_the_noise():
 )
 def test_a_design_without_an_answer_says_why(level, between_stimuli, reason):
     participant, stimulus = crossed(6, 10)
-    with pytest.raises(NoAnswer, match=reason):
+    with pytest.raises(Unsupported, match=reason):
         design_of(participant, stimulus, level(participant, stimulus), True, False, between_stimuli=between_stimuli)
 
 

@@ -1,0 +1,1 @@
+"""Whether, where and when the levels of a variable differ."""

@@ -1,0 +1,152 @@
+"""Which levels are compared with which, and the result for one measure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.analysis.compare.viewing_data import ViewingData
+from sketchgaze.analysis.dataset.fixation_columns import map_texts, to_label
+from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.findings import POOLED, Unsupported
+from sketchgaze.analysis.stats.crossed import difference, mean
+from sketchgaze.analysis.stats.design import Design, design_of
+from sketchgaze.analysis.stats.jackknife import Estimate
+from sketchgaze.errors import check_choice
+from sketchgaze.wording import pluralize
+
+T = TypeVar("T")
+DEFAULT_VARIABLES = ("regime", "condition")
+MOST_LEVELS = 200
+KEYS: dict[str, type] = {"by": str, "level": str, "reference": str}
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """One level of a variable against its reference."""
+
+    data: ViewingData
+    by: str
+    level: str
+    reference: str
+    rows: np.ndarray
+    """The viewings of the two that are not excluded."""
+    is_level: np.ndarray
+    """For each viewing of the dataset."""
+    between_stimuli: bool
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return {"by": self.by, "level": self.level, "reference": self.reference}
+
+    def design(self, values: np.ndarray | None = None) -> Design:
+        """Of the viewings that have any of `values`, or of all. Its `rows` are those of the dataset's viewings."""
+        rows = self.rows
+        if values is not None:
+            rows = rows[~np.isnan(values[rows].reshape(len(rows), -1)).all(axis=1)]
+        levels = np.where(self.is_level[rows], self.level, self.reference)
+        labels = self.data.participant[rows], self.data.stimulus[rows], levels
+        design = design_of(*labels, self.level, self.reference, between_stimuli=self.between_stimuli)
+        return Design(rows[design.rows], design.is_level, design.participants, design.stimuli)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    difference: Estimate
+    level: Estimate
+    reference: Estimate
+    participants: int
+    stimuli: int
+    method: str
+
+
+@dataclass(frozen=True)
+class ConditionMeasure:
+    """A measure that a level has only as a whole, such as how well its viewers agree."""
+
+    name: str
+    unit: str
+    words: str
+    compare: Callable[..., Comparison]
+    """Given a `Contrast`, `sigma_deg=` and `seed=`. It raises `Unsupported` if there is no answer."""
+
+
+def compare_values(values: np.ndarray, contrast: Contrast) -> Comparison:
+    """The comparison of a measure of a viewing. Each level's mean is over the viewings that are compared."""
+    try:
+        design = contrast.design(values)
+    except Unsupported as reason:
+        raise Unsupported(f"where it is known, {reason}") from None
+    found = difference(values, design)
+    if np.isnan(found.p):
+        raise Unsupported(
+            "it is the same in every viewing"
+            if np.ptp(values[design.rows]) == 0
+            else "too few participants or stimuli vary in it to say how others would"
+        )
+    level, reference = (mean_of(contrast.data, values, design.rows[own]) for own in (design.is_level, ~design.is_level))
+    method = f"two-way jackknife; {design.words}"
+    return Comparison(found, level, reference, len(design.participants), len(design.stimuli), method)
+
+
+def for_each_contrast(contrasts: Sequence[Contrast], answer: Callable[[Contrast], T]) -> tuple[dict[Contrast, T], str]:
+    """The answers that there are, and one reason for those that there are not, or ""."""
+    answers, reasons = {}, {}
+    for contrast in contrasts:
+        try:
+            answers[contrast] = answer(contrast)
+        except Unsupported as reason:
+            reasons[contrast.level] = str(reason)
+    level, first = next(iter(reasons.items()), ("", ""))
+    if reasons and len(contrasts) > 1:
+        others = f" and {pluralize(len(reasons) - 1, 'other level')}" if len(reasons) > 1 else ""
+        return answers, f"there is no answer for {level}{others}: {first}"
+    return answers, first
+
+
+def mean_of(data: ViewingData, values: np.ndarray, rows: np.ndarray) -> Estimate:
+    return mean(values[rows], data.participant[rows], data.stimulus[rows])
+
+
+def typed_table(rows: list[dict], columns: dict[str, type]) -> pd.DataFrame:
+    """Typed even without rows, so that it can be stacked on others."""
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns)
+
+
+def variables_to_compare(dataset: Dataset, given: str | Sequence[str] | None, parameter: str) -> list[str]:
+    """Those given, checked under the name `parameter`. By default, `regime` and `condition` if they have levels."""
+    if given is None:
+        return [name for name in DEFAULT_VARIABLES if name in dataset.variables and len(_levels(dataset, name)[1]) > 1]
+    names = list(dict.fromkeys([given] if isinstance(given, str) else given))
+    for name in names:
+        check_choice(parameter, name, [*dataset.variables, "category"])
+    return names
+
+
+def contrasts_of(data: ViewingData, by: str, between_stimuli: bool) -> list[Contrast]:
+    labels, levels = _levels(data.dataset, by)
+    if len(levels) < 2:
+        has = f"only one level, {levels[0]}," if levels else "no value"
+        raise Unsupported(f"{by} has {has} among the viewings that count, so there is nothing to compare")
+    if len(levels) > MOST_LEVELS:
+        raise Unsupported(f"{by} has {len(levels):,} levels, and at most {MOST_LEVELS} are compared")
+    # No design can show one stimulus in two categories, so to compare categories is to compare sets of stimuli.
+    between_stimuli = between_stimuli or by == "category"
+    reference, *others = levels
+    in_reference = labels == reference
+    members = {level: labels == level for level in others}
+    return [
+        Contrast(data, by, level, reference, np.flatnonzero(own | in_reference), own, between_stimuli)
+        for level, own in members.items()
+    ]
+
+
+def _levels(dataset: Dataset, by: str) -> tuple[np.ndarray, list[str]]:
+    """Each viewing's level, which is "" if it has none or is excluded, and the levels in order."""
+    values = dataset.viewings[by].where(dataset.viewings["excluded"] == "")
+    labels = map_texts(values.mask(values == POOLED) if by == "regime" else values, to_label)
+    numeric = dataset.viewings[by].dtype.kind in "iuf"
+    levels = sorted(set(labels.unique()) - {""}, key=float if numeric else lambda level: (level.casefold(), level))
+    return labels.to_numpy(str), levels
