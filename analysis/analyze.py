@@ -50,11 +50,15 @@ class Settings:
     px_per_degree: float | None
     sigma_deg: float
     keep_first_fixation: bool
+    drop_first_fixation: bool
     keep_repeats: bool
     same_person: bool
     compare: tuple[str, ...]
     between_stimuli: bool
     window: str | None
+    exclude: dict[str, str]
+    exclusion: dict[str, float]
+    threshold_deg_s: float | None
     seed: int
 
 
@@ -81,8 +85,7 @@ def analyze(
         between_stimuli: That variable describes the stimuli, so levels that share none are compared as two sets.
         sigma_deg: The SD of each fixation's Gaussian in degrees, from 0.05 to 20.
         seed: Seeds every split, baseline and interval.
-        **options: How the sources are read: `px_per_degree`, `stimuli`, `keep_first_fixation`, `keep_repeats`,
-            `same_person` and `window`. See `SourceOptions`.
+        **options: How the sources are read, and what was decided after recording. See `SourceOptions`.
 
     Returns:
         Every table by its file's name, the category maps, and why anything was left out.
@@ -99,11 +102,15 @@ def analyze(
             px_per_degree=options.get("px_per_degree"),
             sigma_deg=sigma_deg,
             keep_first_fixation=bool(options.get("keep_first_fixation")),
+            drop_first_fixation=bool(options.get("drop_first_fixation")),
             keep_repeats=bool(options.get("keep_repeats")),
             same_person=bool(options.get("same_person")),
             compare=tuple(variables_to_compare(dataset, compare, "`compare=`")),
             between_stimuli=between_stimuli,
             window="{:g} to {:g} ms".format(*dataset.window) if options.get("window") else None,
+            exclude=dict(options.get("exclude") or {}),
+            exclusion=dict(options.get("exclusion") or {}),
+            threshold_deg_s=options.get("threshold_deg_s"),
             seed=seed,
         )
         by_section, viewer = _run(dataset, settings)

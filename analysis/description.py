@@ -17,18 +17,20 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import pilots_note
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.viewings import SIZE, VIEWING
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, OFF_STIMULUS, SHORTEST_SACCADE_MS, SIZE, VIEWING
+from sketchgaze.analysis.dataset.window import OUTSIDE_WINDOW
 from sketchgaze.analysis.events.quality import judge, quality_tables, rules_of
 from sketchgaze.analysis.findings import POOLED, Findings
 from sketchgaze.analysis.maps.density import fixation_map
 from sketchgaze.analysis.provenance import provenance
 from sketchgaze.analysis.session.model import Session
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.load import load_protocol, stored_protocol
 from sketchgaze.protocols.model import ExclusionRules, Protocol
 from sketchgaze.protocols.trackers import TrackerDescription, describe_tracker
 from sketchgaze.stimuli.geometry import Screen
 from sketchgaze.stimuli.images import ink, scaled
+from sketchgaze.wording import listed
 
 _SMALLEST_GROUP = 5  # Fewer people would not hide what one of them said at intake.
 _DETAILS = ("geometry_assumed", "display", "refresh_hz", "software_version", "psychopy_version")
@@ -69,6 +71,7 @@ class Example(NamedTuple):
 
 def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[str, Any]) -> Findings:
     """`fixations` are those of `dataset` that count, and `by` is the variable that the results are grouped by."""
+    _tell_of_losses(dataset.fixations["excluded"])
     excluded = dataset.fixations[dataset.fixations["excluded"] != ""]
     tables = {
         "fixations_used": fixations.drop(columns="viewing"),
@@ -88,6 +91,8 @@ def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[
         "fixations_read": len(dataset.fixations),
         "from_table": not dataset.sessions or len(dataset.placements) < len(dataset.viewings),
         "excluded": _excluded(dataset),
+        "departures": dataset.departures,
+        "first_fixations": _first_fixations(dataset, settings),
         "intake": _intake(dataset, set(fixations["participant"].unique())),
         "sessions": [_session_facts(session, by) for session in dataset.sessions.values()],
         "papers_protocol": _papers_protocols(dataset, fixations, by),
@@ -111,7 +116,34 @@ def pilot_mark(dataset: Dataset) -> str:
     return f"PILOT DATA: {', '.join(sorted(kinds)) or 'simulated, replayed or mouse gaze'}. No evidence about people."
 
 
+def _first_fixations(dataset: Dataset, settings: dict[str, Any]) -> str:
+    """What was done with the first fixations of tables, which need not show whether they began before the onset."""
+    fixations = dataset.fixations
+    rows = fixations[~pd.MultiIndex.from_frame(fixations[VIEWING]).isin(dataset.placements.set_index(VIEWING).index)]
+    if rows.empty:
+        return ""
+    if settings["drop_first_fixation"]:
+        return "In a table, each viewing's first fixation was taken to have begun before the stimulus, and left out."
+    if (rows["excluded"] == AT_ONSET).any():
+        return "In a table, a fixation that began before the stimulus was left out."
+    if not settings["keep_first_fixation"] and not (rows["onset_ms"] > SHORTEST_SACCADE_MS).all():
+        notice(
+            "The table does not show whether a viewing's first fixation began before the stimulus, so it counts. "
+            "`drop_first_fixation=True` leaves it out, as is done in a session."
+        )
+    return "In a table, each viewing's first fixation was counted."
+
+
+def _tell_of_losses(reasons: pd.Series) -> None:
+    reasons = reasons[reasons != OUTSIDE_WINDOW]
+    if len(lost := reasons[reasons != ""]) > len(reasons) / 10:
+        counts = lost.where(lost.isin([AT_ONSET, OFF_STIMULUS]), "in excluded trials").value_counts()
+        why = listed(f"{count:,} {reason}" for reason, count in counts.items())
+        notice(f"{len(lost):,} of {len(reasons):,} fixations ({len(lost) / len(reasons):.0%}) are left out: {why}.")
+
+
 def _notes(dataset: Dataset) -> Iterator[str]:
+    yield from (f"A departure from the protocol, decided after recording. {one}" for one in dataset.departures)
     if dataset.prefixed:
         yield (
             "The sources share participant ids, so each id has its source's name before it. They are different "

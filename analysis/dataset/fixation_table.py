@@ -10,6 +10,7 @@ import pandas as pd
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, given_columns
 from sketchgaze.analysis.dataset.viewings import (
+    AT_ONSET,
     OFF_STIMULUS,
     SIZE,
     VIEWING,
@@ -40,7 +41,7 @@ def read_fixation_table(source: Path | str | pd.DataFrame, px_per_degree: float 
     Returns:
         The source's rows in their order, with every column of a fixation table and then the source's further ones.
         Unknown numbers are NaN, texts "", a trial 0 and a regime "all". `excluded` is "" or the reason, which a
-        fixation outside its stimulus gets here.
+        fixation gets here if it lies outside its stimulus, or began before it.
     """
     table, locate = given_columns(source)
     table = table.assign(**{name: blank for name, blank in _BLANKS.items() if name not in table})
@@ -61,11 +62,33 @@ def read_fixation_table(source: Path | str | pd.DataFrame, px_per_degree: float 
         in_order = table.assign(viewing=viewing_numbers(table)).sort_values("onset_ms", kind="stable")
         table["fixation_index"] = in_order.groupby("viewing").cumcount() + 1
     table = table.astype(dict.fromkeys(["fixation_index", *SIZE], int))
+    table["excluded"] = table["excluded"].mask((table["excluded"] == "") & (table["onset_ms"] < 0), AT_ONSET)
     return mark_off_stimulus(table[[*COLUMNS, *further_columns(table)]])
 
 
 def mark_off_stimulus(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(excluded=table["excluded"].mask((table["excluded"] == "") & ~_on_stimulus(table), OFF_STIMULUS))
+
+
+def with_first_fixations(table: pd.DataFrame, *, keep: bool, drop: bool) -> pd.DataFrame:
+    """`keep` counts the fixation in progress at the onset, from then on. `drop` marks it in viewings that mark none."""
+    marked = table["excluded"] == AT_ONSET
+    if keep:
+        early_ms = (-table["onset_ms"]).clip(lower=0).fillna(0)
+        kept = marked & ~(table["duration_ms"] <= early_ms) & table["x_px"].notna()
+        return mark_off_stimulus(
+            table.assign(
+                excluded=table["excluded"].mask(kept, ""),
+                onset_ms=table["onset_ms"] + early_ms * kept,
+                duration_ms=table["duration_ms"] - early_ms * kept,
+            )
+        )
+    if drop:
+        viewings = table.assign(marked=marked).groupby(viewing_numbers(table))
+        first = table["fixation_index"] == viewings["fixation_index"].transform("min")
+        dropped = first & ~viewings["marked"].transform("any") & (table["excluded"] == "")
+        return table.assign(excluded=table["excluded"].mask(dropped, AT_ONSET))
+    return table
 
 
 def pilots_note(pilots: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack
 
 import pandas as pd
 
-from sketchgaze.analysis.dataset import fixation_table, gaze
+from sketchgaze.analysis.dataset import decisions, fixation_table, gaze
 from sketchgaze.analysis.dataset.cohorts import Cohort, SessionRef, Source, open_cohorts
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, map_texts, to_label, to_variable
@@ -44,12 +44,20 @@ class SourceOptions(TypedDict, total=False):
     """A folder with the images, as `<category>/<name>.png`, for sources that do not bring their own."""
     keep_first_fixation: bool
     """Count the fixation in progress at a stimulus's onset, cut to that onset. By default it is excluded."""
+    drop_first_fixation: bool
+    """In a table that does not mark the fixation in progress at the onset, take each viewing's first to be it."""
     keep_repeats: bool
     """Count a second showing of a stimulus to one person, as a viewing of its own. By default it is excluded."""
     same_person: SamePerson | None
     """Who is one person across sources: `["primed/P01=unprimed/P07"]`, or `["primed=unprimed"]` for all equal ids."""
     window: str | tuple[float, float] | None
     """Count only this stretch of each viewing, in ms from the stimulus's onset: `(0, 1000)` or `"0:1000"`."""
+    exclude: Mapping[str, str] | None
+    """Participants to leave out, each with the reason, as in `{"P03": "fell asleep"}`."""
+    exclusion: Mapping[str, float] | None
+    """Limits that replace those of the protocol's [exclusion], as in `{"max_trial_loss": 0.8}`."""
+    threshold_deg_s: float | None
+    """Detect every session's fixations again, with this fixed threshold in °/s."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +92,8 @@ class Dataset:
     """The sources share participant ids, so each id has its source's name before it."""
     window: Window
     """The stretch of each viewing to which `fixations` are cut. Saccades and samples are whole."""
+    departures: list[str]
+    """A sentence for each decision that was made after recording."""
     notes: list[str]
 
     @property
@@ -128,6 +138,9 @@ def load_sources(
     if unknown := options.keys() - SourceOptions.__optional_keys__:
         raise TypeError(f"Unexpected keyword argument {min(unknown)!r}.")
     window = Window() if (stretch := options.get("window")) is None else read_window(stretch)
+    keep_first, drop_first = (bool(options.get(name)) for name in ("keep_first_fixation", "drop_first_fixation"))
+    if keep_first and drop_first:
+        raise InputError("`keep_first_fixation=True` and `drop_first_fixation=True` contradict each other. Give one.")
     notes: list[str] = []
     cohorts = open_cohorts(sources, options.get("px_per_degree"), notes)
     labels = member_labels(cohorts)
@@ -139,16 +152,27 @@ def load_sources(
         )
     pilot, pilots = _leave_out_pilots(cohorts, labels, notes)
     refs, people = _label_sessions(cohorts, labels, persons)
+    departures: list[str] = []
+    analysed = {persons[cohort.name, participant]: None for cohort in cohorts for participant in cohort.participants}
+    decided = decisions.excluded_people(options.get("exclude") or {}, analysed, departures)
+    if (threshold_deg_s := options.get("threshold_deg_s")) is not None:
+        refs = decisions.with_threshold(refs, threshold_deg_s, departures)
+    if limits := options.get("exclusion"):
+        refs = decisions.with_limits(refs, limits, departures)
+
     usable = {label: ref for label, ref in refs.items() if _says_what_was_shown(ref, need_trials, notes)}
     # Of two showings to one person, the one in the earlier session counts.
     seen = {person: None if options.get("keep_repeats") else set[tuple[str, str]]() for person in people.values()}
-    verdicts = {label: judge_trials(ref, seen[people[label]]) for label, ref in usable.items()}
+    verdicts = {
+        label: judge_trials(ref, seen[people[label]], decided.get(people[label], "")) for label, ref in usable.items()
+    }
     excluded = [(label, 0, "", "pilot, which is never pooled with people") for label in pilots]
     excluded += _session_exclusions(refs, verdicts, notes)
+    excluded += [(person, 0, "", reason) for person, reason in decided.items() if person not in people.values()]
 
     tables, placements = [], pd.DataFrame(columns=list(PLACEMENT)).astype(PLACEMENT)
     if usable:
-        table, placements = session_tables(usable, people, verdicts, options.get("keep_first_fixation", False))
+        table, placements = session_tables(usable, people, verdicts, keep_first)
         table = fixation_table.with_scale(table, options.get("px_per_degree"), "The sessions' geometry")
         tables.append(
             table.set_axis(pd.Index(map_texts(table["session"], lambda one: escape_filename(refs[one].path))))
@@ -157,8 +181,11 @@ def load_sources(
         if cohort.table is not None:
             table = cohort.table.set_axis([escape_filename(cohort.path or cohort.name)] * len(cohort.table))
             own = {participant: person for (name, participant), person in persons.items() if name == cohort.name}
-            tables.append(table.assign(participant=map_texts(table["participant"], own.__getitem__).array))
-            left_out = viewings_of(tables[-1], []).query("excluded != ''")
+            table = table.assign(participant=map_texts(table["participant"], own.__getitem__).array)
+            table = fixation_table.with_first_fixations(table, keep=keep_first, drop=drop_first)
+            reasons = map_texts(table["participant"], lambda person: decided.get(person, "")).to_numpy()
+            tables.append(table.assign(excluded=table["excluded"].where(reasons == "", reasons)))
+            left_out = viewings_of(table[reasons == ""], []).query("excluded != ''")
             excluded += left_out[["participant", "trial", "stimulus", "excluded"]].itertuples(index=False, name=None)
     table = _joined(tables, has_sessions=bool(usable))
     fixations = table[is_fixation(table)].reset_index(drop=True)
@@ -183,6 +210,7 @@ def load_sources(
         pilots=pilots,
         prefixed=prefixed,
         window=window,
+        departures=departures,
         notes=notes,
     )
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sketchgaze.analysis.dataset.cohorts import SessionRef
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, map_texts, to_variable
 from sketchgaze.analysis.dataset.fixation_table import mark_off_stimulus
-from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, with_empty_viewings
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, SHORTEST_SACCADE_MS, with_empty_viewings
 from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.events.spans import members
 from sketchgaze.analysis.findings import POOLED
@@ -25,8 +25,6 @@ PLACEMENT = {
     **dict.fromkeys(("onset_ms", "offset_ms", "left_px", "top_px"), float),
 }
 _RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]
-# No saccade is shorter, so a fixation that is found this soon after the first sample had begun before it.
-_SHORTEST_SACCADE_MS = 20.0
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,11 @@ class Verdicts:
     """Why the whole session is left out, or ""."""
 
 
-def judge_trials(ref: SessionRef, seen: set[tuple[str, str]] | None) -> Verdicts:
-    """`seen` holds each regime and stimulus that this person was shown earlier, and grows. With None, repeats count."""
+def judge_trials(ref: SessionRef, seen: set[tuple[str, str]] | None, decided: str = "") -> Verdicts:
+    """`seen` holds each regime and stimulus that this person was shown earlier, and grows. With None, repeats count.
+
+    `decided` is the user's own reason to leave the person out.
+    """
     trials, by_rules = ref.session.trials, judge(ref.session)
     broken = dict(zip(by_rules.rows.tolist(), by_rules.reasons, strict=True))
     shown = list(zip(trial_regimes(ref.session), trials["stimulus"].tolist(), strict=True))
@@ -60,7 +61,7 @@ def judge_trials(ref: SessionRef, seen: set[tuple[str, str]] | None) -> Verdicts
         if seen is not None:
             seen.add((regime, stimulus))
     replaced = ref.replaced_by and f"replaced by {ref.replaced_by}"
-    return Verdicts(reasons, viewed, "; ".join(filter(None, [replaced, by_rules.participant_reason])))
+    return Verdicts(reasons, viewed, "; ".join(filter(None, [replaced, decided, by_rules.participant_reason])))
 
 
 def lack_in_trials(session: Session) -> str:
@@ -152,7 +153,7 @@ def _fixations(session: Session, viewings: dict[str, np.ndarray], keep_first: bo
     first = ends_ms.searchsorted(viewings["onset_ms"], "right")
     row, at = members(first, np.maximum(begins_ms.searchsorted(viewings["offset_ms"]), first))
     early_ms, late_ms = viewings["onset_ms"][row] - begins_ms[at], ends_ms[at] - viewings["offset_ms"][row]
-    in_progress = (early_ms >= 0) | ((at == first[row]) & _opens_recording(session, begins_ms[at]))
+    in_progress = (early_ms >= 0) | ((at == first[row]) & opens_recording(session, begins_ms[at]))
     return {
         "row": row,
         "fixation_index": at - first[row] + 1,
@@ -160,23 +161,23 @@ def _fixations(session: Session, viewings: dict[str, np.ndarray], keep_first: bo
         "y_px": y_px[at] - viewings["top_px"][row],
         "duration_ms": durations_ms[at] - np.maximum(early_ms, 0) - np.maximum(late_ms, 0),
         "onset_ms": np.maximum(-early_ms, 0) + 0.0,
-        "clipped": (late_ms >= 0) | _closes_recording(session, ends_ms[at]),
+        "clipped": (late_ms >= 0) | closes_recording(session, ends_ms[at]),
         "at_onset": in_progress & (not keep_first),
     }
 
 
-def _opens_recording(session: Session, begins_ms: np.ndarray) -> np.ndarray:
+def opens_recording(session: Session, begins_ms: np.ndarray) -> np.ndarray:
     """Many trackers record trial by trial, so the fixation in progress seems to begin just after the onset."""
     starts_ms = np.append(-np.inf, np.sort(session.recordings["start_ms"].to_numpy()))
     since_ms = begins_ms - starts_ms[starts_ms.searchsorted(begins_ms, "right") - 1]
     return since_ms <= _margin_ms(session)
 
 
-def _closes_recording(session: Session, ends_ms: np.ndarray) -> np.ndarray:
+def closes_recording(session: Session, ends_ms: np.ndarray) -> np.ndarray:
     """Likewise, the last fixation seems to end just before the offset."""
     stops_ms = np.append(np.sort(session.recordings["end_ms"].dropna().to_numpy()), np.inf)
     return stops_ms[stops_ms.searchsorted(ends_ms)] - ends_ms <= _margin_ms(session)
 
 
 def _margin_ms(session: Session) -> float:
-    return max(_SHORTEST_SACCADE_MS, 1500 / session.rate_hz if session.rate_hz > 0 else 0)
+    return max(SHORTEST_SACCADE_MS, 1500 / session.rate_hz if session.rate_hz > 0 else 0)

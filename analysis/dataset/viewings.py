@@ -19,6 +19,8 @@ _ALWAYS_APART = ("showing", "viewing", "session", "trial", "trial_label", "condi
 OFF_STIMULUS = "off the stimulus"
 AT_ONSET = "in progress at stimulus onset"
 NO_FIXATION = "no fixation"
+# No saccade is shorter, so a fixation that is found this soon after the first sample had begun before it.
+SHORTEST_SACCADE_MS = 20.0
 
 
 def viewing_numbers(table: pd.DataFrame, key: Sequence[str] = VIEWING) -> np.ndarray:

@@ -20,7 +20,10 @@ _LIMITS = {
     "precision_rms_deg": ("max_precision_rms_deg", "RMS noise", "{:.2f}°"),
     "off_stimulus": ("max_off_stimulus", "fixations off the stimulus", "{:.1%}"),
     "onset_error_ms": ("max_onset_error_ms", "onset error", "{:.1f} ms"),
+    "duration_error": ("max_duration_error", "error in a screen's duration", "{:.0%}"),
 }
+# An error within these bounds never counts: the first is about a frame, and the second a passing stall of the computer.
+_HARMLESS_MS = (20.0, 100.0)
 # Each measure, and how the values of several trials become one.
 _MEASURES = {
     "accuracy_deg": "mean",
@@ -58,8 +61,23 @@ def rules_of(session: Session) -> ExclusionRules:
 
 def trial_measure(session: Session, name: str) -> np.ndarray:
     """A quality measure for each row of `trials`; NaN where it was not measured."""
+    if name == "duration_error":
+        return _duration_error(session)
     source = session.trials if name in ("late_frames", "onset_error_ms") else session.quality
     return source[name].to_numpy(float) if name in source else np.full(len(session.trials), np.nan)
+
+
+def _duration_error(session: Session) -> np.ndarray:
+    """The worst error, as a share of the planned duration, of a trial's timed screens up to its stimulus."""
+    worst, phases = np.full(len(session.trials), np.nan), session.phases
+    if protocol := stored_protocol(session.details):
+        row, onset_ms, offset_ms = (phases[name].to_numpy() for name in ("trial_row", "onset_ms", "offset_ms"))
+        planned_ms = phases["phase"].map({phase.name: phase.ms for phase in protocol.shown_phases}).to_numpy(float)
+        error_ms = np.abs(offset_ms - onset_ms - planned_ms)
+        timed = (phases["ended_by"] == "time").to_numpy() & (onset_ms <= session.trials["onset_ms"].to_numpy()[row])
+        errors = error_ms / planned_ms * (error_ms > np.clip(planned_ms, *_HARMLESS_MS))
+        np.fmax.at(worst, row[timed], errors[timed])
+    return worst
 
 
 def judge(session: Session) -> Verdict:

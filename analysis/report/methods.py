@@ -23,6 +23,7 @@ _RULES = {
     "max_precision_rms_deg": "RMS noise exceeded {:g}°",
     "max_off_stimulus": "more than {:.0%} of its fixations were off the stimulus",
     "max_onset_error_ms": "its onset was more than {:g} ms off",
+    "max_duration_error": "its stimulus or an earlier screen missed the planned duration by more than {:.0%}",
 }
 _pixels = "{:.0f}".format
 
@@ -47,7 +48,10 @@ def methods_text(results: Results) -> dict[str, str]:
             f"{'Some fixations' if sessions else 'The fixations'} came from a table, which does not state the "
             "apparatus, procedure, calibration or detector."
         ]
-    paragraphs |= {"Exclusions": _exclusions(results), **analysis_paragraphs(results), "Software": _software(results)}
+    paragraphs["Exclusions"] = _exclusions(results)
+    if departures := facts["departures"]:
+        paragraphs["Departures from the protocol"] = ["The following was decided after recording.", *departures]
+    paragraphs |= {**analysis_paragraphs(results), "Software": _software(results)}
     return {title: text for title, sentences in paragraphs.items() if (text := " ".join(filter(None, sentences)))}
 
 
@@ -221,6 +225,7 @@ def _exclusions(results: Results) -> list[str]:
         sentences.append(f"Only the time from {window} after stimulus onset counted, and fixations were clipped to it.")
     return [
         *sentences,
+        facts["first_fixations"],
         f"Fixations outside the stimulus were left out. {whole(len(results.fixations))} of "
         f"{pluralize(facts['fixations_read'], 'fixation')} remained, in "
         f"{pluralize(facts['totals']['viewing'], 'viewing')}.",
@@ -229,10 +234,15 @@ def _exclusions(results: Results) -> list[str]:
 
 def _exclusion_rules(session: SessionFacts) -> str:
     rules = session.exclusion_rules
-    broken = [form.format(limit) for name, form in _RULES.items() if (limit := getattr(rules, name)) is not None]
+    limits = rules.model_dump(exclude_none=True, exclude=None if session.protocol else {"max_duration_error"})
+    broken = [form.format(limits[name]) for name, form in _RULES.items() if name in limits]
+    if session.protocol:
+        whose = "the rules of the protocol" if rules == session.protocol.exclusion else "rules changed after recording"
+    else:
+        whose = "default rules" if rules == type(rules)() else "rules set after recording"
     return (
-        f"By {'the rules of the protocol' if session.protocol else 'default rules'}, a trial was excluded if "
-        f"{listed(broken, 'or')}, and a participant if more than {rules.max_excluded_share:.0%} of their trials were."
+        f"By {whose}, a trial was excluded if {listed(broken, 'or')}, and a participant if more than "
+        f"{rules.max_excluded_share:.0%} of their trials were."
     )
 
 

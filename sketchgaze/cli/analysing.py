@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -41,9 +41,7 @@ def import_(
         str | None, text_option("REGEX", "The message at a stimulus's onset; (?P<stimulus>...) captures its name.")
     ] = None,
     offset_message: Annotated[str | None, text_option("REGEX", "The message at a stimulus's offset.")] = None,
-    exclusion: Annotated[
-        list[str] | None, text_option("KEY=N", "An exclusion rule of a protocol, such as max_trial_loss=0.8.")
-    ] = None,
+    exclusion: options.Exclusion = None,
     column: options.Column = None,
     time_unit: options.TimeUnit = None,
     position_unit: options.PositionUnit = None,
@@ -62,7 +60,7 @@ def import_(
         trials=trials,
         onset_message=onset_message,
         offset_message=offset_message,
-        exclusion=options.numbers_by_name("--exclusion", exclusion or []),
+        exclusion=options.exclusion_limits(exclusion),
         time_unit=time_unit,
         position_unit=position_unit,
         backward_times=backward_times,
@@ -126,6 +124,7 @@ def detect(
     print(f"Wrote {pluralize(len(found), events.removesuffix('s'))} to {out}.")
 
 
+@options.takes_source_options
 def analyze(
     sources: options.Sources,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
@@ -149,13 +148,9 @@ def analyze(
     window: Annotated[
         str | None, text_option("FROM_MS:TO_MS", "Count only this time after each stimulus's onset, such as 0:1000.")
     ] = None,
-    px_per_degree: options.PxPerDegree = None,
-    stimuli: options.Stimuli = None,
     sigma_deg: options.SigmaDeg = 1.0,
-    keep_first_fixation: options.KeepFirstFixation = False,
-    keep_repeats: options.KeepRepeats = False,
-    same_person: options.SamePerson = None,
     seed: options.Seed = 0,
+    **reading: Any,
 ) -> None:
     """Write the report, with every table and figure, the methods text and the provenance."""
     sg.analyze(
@@ -166,13 +161,9 @@ def analyze(
         compare=compare or None,
         between_stimuli=between_stimuli,
         window=window,
-        px_per_degree=px_per_degree,
-        stimuli=stimuli,
         sigma_deg=sigma_deg,
-        keep_first_fixation=keep_first_fixation,
-        keep_repeats=keep_repeats,
-        same_person=same_person,
         seed=seed,
+        **reading,
     )
     print(out.resolve() / "report.html")
 
@@ -264,33 +255,19 @@ def score(
     print(out.resolve())
 
 
+@options.takes_source_options
 def export(
     sources: options.Sources,
     to: Annotated[str, typer.Option(metavar="csv|bids|maps", help="Tables, a BIDS data set, or saliency maps.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    px_per_degree: options.PxPerDegree = None,
-    stimuli: options.Stimuli = None,
     sigma_deg: options.SigmaDeg = 1.0,
     eye: Annotated[
         str | None, typer.Option(metavar="left|right|cyclopean", help="For BIDS: the eye, where a session names none.")
     ] = None,
-    keep_first_fixation: options.KeepFirstFixation = False,
-    keep_repeats: options.KeepRepeats = False,
-    same_person: options.SamePerson = None,
+    **reading: Any,
 ) -> None:
     """Write samples, fixations and trials for other programs."""
-    folder = sg.export(
-        sources,
-        to,
-        out,
-        px_per_degree=px_per_degree,
-        stimuli=stimuli,
-        sigma_deg=sigma_deg,
-        eye=eye,
-        keep_first_fixation=keep_first_fixation,
-        keep_repeats=keep_repeats,
-        same_person=same_person,
-    )
+    folder = sg.export(sources, to, out, sigma_deg=sigma_deg, eye=eye, **reading)
     print(folder.resolve())
 
 

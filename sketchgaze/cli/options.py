@@ -1,6 +1,9 @@
 """Options that several commands share: the screen's geometry, how to read a recording, and the sources."""
 
+import functools
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +12,7 @@ import typer
 from sketchgaze.errors import InputError
 
 if TYPE_CHECKING:
+    from sketchgaze.analysis.dataset.load import SourceOptions
     from sketchgaze.analysis.formats.importers.options import ImportOptions
     from sketchgaze.stimuli.geometry import Geometry
 
@@ -42,18 +46,55 @@ Sources = Annotated[
     list[Path], typer.Argument(metavar="SOURCE...", help="Study folders, session files or fixation tables.")
 ]
 PxPerDegree = Annotated[float | None, text_option("N", "Stimulus pixels in 1°, for a table that does not state it.")]
-Stimuli = Annotated[Path | None, text_option("DIR", "The images and contours, for a source that has none.")]
-KeepFirstFixation = Annotated[
-    bool, typer.Option("--keep-first-fixation", help="Count the fixation in progress at stimulus onset, clipped.")
-]
-KeepRepeats = Annotated[
-    bool, typer.Option("--keep-repeats", help="Count trials whose sketch the participant had already seen.")
-]
-SamePerson = Annotated[
-    list[str] | None, text_option("A/ID=B/ID", "Ids of two sources that are one person; A=B joins all equal ids.")
-]
 SigmaDeg = Annotated[float, typer.Option(metavar="N", help="The SD of each fixation's Gaussian, in degrees.")]
+Exclusion = Annotated[list[str] | None, text_option("KEY=N", "An exclusion limit, such as max_trial_loss=0.8.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same result.")]
+
+
+def _source_options(
+    px_per_degree: PxPerDegree = None,
+    stimuli: Annotated[Path | None, text_option("DIR", "The images and contours, for a source that has none.")] = None,
+    keep_first_fixation: Annotated[
+        bool, typer.Option("--keep-first-fixation", help="Count the fixation in progress at stimulus onset, clipped.")
+    ] = False,
+    drop_first_fixation: Annotated[
+        bool, typer.Option("--drop-first-fixation", help="In a table, take each viewing's first fixation to be that.")
+    ] = False,
+    keep_repeats: Annotated[
+        bool, typer.Option("--keep-repeats", help="Count trials whose sketch the participant had already seen.")
+    ] = False,
+    same_person: Annotated[
+        list[str] | None, text_option("A/ID=B/ID", "Ids of two sources that are one person; A=B joins all equal ids.")
+    ] = None,
+    exclude: Annotated[list[str] | None, text_option("ID=REASON", "Leave a participant out, and say why.")] = None,
+    exclusion: Exclusion = None,
+    threshold_deg_s: Annotated[float | None, text_option("N", "Detect fixations again, with this threshold.")] = None,
+) -> "SourceOptions":
+    return {
+        "px_per_degree": px_per_degree,
+        "stimuli": stimuli,
+        "keep_first_fixation": keep_first_fixation,
+        "drop_first_fixation": drop_first_fixation,
+        "keep_repeats": keep_repeats,
+        "same_person": same_person,
+        "exclude": _pairs("--exclude", "ID=REASON, such as P03=drowsy", exclude),
+        "exclusion": exclusion_limits(exclusion),
+        "threshold_deg_s": threshold_deg_s,
+    }
+
+
+def takes_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` the flags of `SourceOptions`, which reach it as its `**reading`."""
+    shared = inspect.signature(_source_options).parameters
+    *own, _ = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def with_options(*positional: Any, **given: Any) -> None:
+        reading = _source_options(**{name: given.pop(name) for name in shared if name in given})
+        command(*positional, **given, **reading)
+
+    with_options.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return with_options
 
 
 def geometry_of(
@@ -87,21 +128,26 @@ def import_options(geometry: "Geometry", column: list[str] | None = None, **fiel
     """`fields` are those of `ImportOptions`, which are named as the options are."""
     from sketchgaze.analysis.formats.importers.options import ImportOptions
 
-    columns = {}
-    for pair in column or ():
-        role, _, name = pair.partition("=")
-        if not name:
-            raise InputError(f"--column takes ROLE=NAME, such as x=GazeX, not {pair!r}.")
-        columns[role.strip().removesuffix("_px").removesuffix("_ms")] = name.strip()
+    roles = _pairs("--column", "ROLE=NAME, such as x=GazeX", column)
+    columns = {role.removesuffix("_px").removesuffix("_ms"): name for role, name in roles.items()}
     return ImportOptions(geometry=geometry, columns=columns, **fields)
 
 
-def numbers_by_name(flag: str, pairs: list[str]) -> dict[str, float]:
+def exclusion_limits(given: list[str] | None) -> dict[str, float]:
+    return _pairs("--exclusion", "KEY=NUMBER, such as max_trial_loss=0.8", given, float)
 
-    try:
-        return {name.strip(): float(value) for name, value in (pair.split("=") for pair in pairs)}
-    except ValueError:
-        raise InputError(f"{flag} takes KEY=NUMBER, not {' '.join(pairs)!r}.") from None
+
+def _pairs(flag: str, form: str, given: list[str] | None, kind: type = str) -> dict[str, Any]:
+    pairs = {}
+    for pair in given or ():
+        name, _, value = map(str.strip, pair.partition("="))
+        try:
+            pairs[name] = kind(value)
+        except ValueError:
+            value = ""
+        if not value:
+            raise InputError(f"{flag} takes {form}, not {pair!r}.")
+    return pairs
 
 
 def _sides(text: str | None) -> tuple[float, ...]:

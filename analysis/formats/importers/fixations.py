@@ -7,8 +7,15 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
-from sketchgaze.analysis.dataset.sessions import INTERRUPTED, REPEAT, UNNAMED, variable_columns
-from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING
+from sketchgaze.analysis.dataset.sessions import (
+    INTERRUPTED,
+    REPEAT,
+    UNNAMED,
+    closes_recording,
+    opens_recording,
+    variable_columns,
+)
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, SHORTEST_SACCADE_MS
 from sketchgaze.analysis.events.annotate import with_trials
 from sketchgaze.analysis.formats.importers.importing import participant_of
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
@@ -77,7 +84,15 @@ def _from_report(path: Path, rows: pd.DataFrame, options: ImportOptions) -> tupl
     x_px, y_px = to_pixels(
         path, rows["x"].to_numpy(), rows["y"].to_numpy(), options.position_unit or "px", options.geometry
     )
-    fixations = rows[["viewing", "onset_ms", "duration_ms"]].assign(x_px=x_px, y_px=y_px, excluded="", clipped=False)
+    fixations = rows[["viewing", "onset_ms", "duration_ms"]].assign(x_px=x_px, y_px=y_px)
+    # A report cuts its trials' first and last fixations where the recording of each begins and ends.
+    in_order = fixations.sort_values("onset_ms", kind="stable")["viewing"]
+    in_progress = (fixations["onset_ms"] < 0) | (
+        ~in_order.duplicated() & (fixations["onset_ms"] <= SHORTEST_SACCADE_MS)
+    )
+    fixations = fixations.assign(
+        excluded=in_progress.map({True: AT_ONSET, False: ""}), clipped=~in_order.duplicated(keep="last")
+    )
     viewings = rows.drop_duplicates("viewing").set_index("viewing").reindex(columns=_LABELS, fill_value="")
     if viewings.empty:
         return fixations, viewings
@@ -126,13 +141,14 @@ def _from_events(path: Path, session: Session, options: ImportOptions) -> tuple[
     events = events[events["trial"] > 0]
     own = trials.loc[events["trial"]].set_axis(events.index)
     onset_ms = np.maximum(events["onset_ms"], own["onset_ms"])
-    reasons = {INTERRUPTED: own["status"] != "done", AT_ONSET: events["onset_ms"] < own["onset_ms"]}
+    in_progress = (events["onset_ms"] <= own["onset_ms"]) | opens_recording(session, events["onset_ms"].to_numpy())
+    reasons = {INTERRUPTED: own["status"] != "done", AT_ONSET: in_progress & ~events["trial"].duplicated()}
     fixations = events[["x_px", "y_px"]].assign(
         viewing=events["trial"],
         onset_ms=(onset_ms - own["onset_ms"]).round(3),
         duration_ms=(np.minimum(events["offset_ms"], own["offset_ms"]) - onset_ms).round(3),
         excluded=np.select(list(reasons.values()), list(reasons), ""),
-        clipped=(events["onset_ms"] < own["onset_ms"]) | (events["offset_ms"] > own["offset_ms"]),
+        clipped=(events["offset_ms"] >= own["offset_ms"]) | closes_recording(session, events["offset_ms"].to_numpy()),
     )
     participant = participant_of(path, session.participant)
     return fixations, trials.assign(participant=participant, regime=trials.get("regime", ""))

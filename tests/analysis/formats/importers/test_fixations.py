@@ -42,11 +42,11 @@ def table_of(tmp_path, text, **options):
 def test_a_report_becomes_positions_on_the_stimulus(tmp_path):
     table = table_of(tmp_path, REPORT, columns=NAMED, stimulus_rect="800x600", regime="free")
     assert table[["participant", "stimulus", "category", "x_px", "duration_ms", "excluded"]].values.tolist() == [
-        ["007", "a", "NA", 100.5, 200, ""],
+        ["007", "a", "NA", 100.5, 200, "in progress at stimulus onset"],
         ["007", "a", "NA", 188, 100, ""],
-        ["007", "b", "=1+1", 288, 300, ""],
+        ["007", "b", "=1+1", 288, 300, "in progress at stimulus onset"],
         ["007", "a", "NA", 388, 150, "repeat of a sketch already seen"],
-        ["7", "a", "NA", -62, 120, "off the stimulus"],
+        ["7", "a", "NA", -62, 120, "in progress at stimulus onset"],
     ]
     assert table.loc[0, ["y_px", "stimulus_width_px", "regime"]].tolist() == [100, 800, "free"]
     assert table["px_per_degree"][0] == pytest.approx(31.51, abs=0.01)

@@ -1,0 +1,81 @@
+"""Decisions made after recording. They change no file, and each is stated as a departure from the protocol."""
+
+import dataclasses
+import json
+from collections.abc import Collection, Mapping
+
+from sketchgaze.analysis.dataset.cohorts import SessionRef
+from sketchgaze.analysis.events.annotate import stored_settings, with_events
+from sketchgaze.analysis.events.quality import rules_of
+from sketchgaze.analysis.session.model import COLUMNS, Session, table
+from sketchgaze.errors import InputError, check_choice
+from sketchgaze.progress import track
+from sketchgaze.protocols.model import DetectorSettings, ExclusionRules
+from sketchgaze.protocols.settings import from_options
+from sketchgaze.wording import listed, sentence
+
+Sessions = dict[str, SessionRef]
+
+
+class _Redetected(SessionRef):
+    """Its events are those in memory, and no longer those of its file."""
+
+    def read(self, tables: Collection[str] = tuple(COLUMNS)) -> Session:
+        own = {name: getattr(self.session, name) for name in ("fixations", "saccades", "blinks", "quality", "details")}
+        return dataclasses.replace(super().read(tables), **own)
+
+
+def excluded_people(exclude: Mapping[str, str], people: Collection[str], departures: list[str]) -> dict[str, str]:
+    """The reason that is stored for each participant of `exclude`."""
+    for person, reason in exclude.items():
+        check_choice("`exclude=`", person, people)
+        if not reason.strip():
+            raise InputError(f"`exclude=` gives no reason for {person}. The methods text must state one.")
+        departures.append(sentence(f"Participant {person} was excluded: {reason.strip()}"))
+    return {person: f"excluded after recording: {reason.strip()}" for person, reason in exclude.items()}
+
+
+def with_limits(refs: Sessions, limits: Mapping[str, float], departures: list[str]) -> Sessions:
+    """The sessions as if their exclusion rules had these limits."""
+    from_options(ExclusionRules, limits, "exclusion")
+    _need_sessions(refs, "`exclusion=`")
+    for rule, limit in limits.items():
+        if planned := {getattr(rules_of(ref.session), rule) for ref in refs.values()} - {limit}:
+            departures.append(f"The exclusion limit {rule} was {limit:g}, in place of {_values(planned, 'none')}.")
+
+    def revised(ref: SessionRef) -> SessionRef:
+        details = ref.session.details | {"exclusion": json.dumps(rules_of(ref.session).model_dump() | dict(limits))}
+        return dataclasses.replace(ref, session=dataclasses.replace(ref.session, details=details))
+
+    return {label: revised(ref) for label, ref in refs.items()}
+
+
+def with_threshold(refs: Sessions, threshold_deg_s: float, departures: list[str]) -> Sessions:
+    """The sessions with their events and quality found again. One session's samples are in memory at a time."""
+    from_options(DetectorSettings, {"threshold_deg_s": threshold_deg_s})
+    _need_sessions(refs, "`threshold_deg_s=`")
+    revised, planned = Sessions(), set()
+    for label, ref in track(refs.items(), "Detecting fixations", len(refs)):
+        session, settings = ref.read(), stored_settings(ref.session.details)
+        if session.samples.empty:
+            raise InputError(f"{ref.path} holds no samples to detect with `threshold_deg_s=`. Leave out one of them.")
+        planned.add(settings.threshold_deg_s)
+        session = with_events(session, settings.model_copy(update={"threshold_deg_s": threshold_deg_s}))
+        revised[label] = dataclasses.replace(
+            _Redetected(**vars(ref)), session=dataclasses.replace(session, samples=table("samples"))
+        )
+    if planned := planned - {threshold_deg_s}:
+        departures.append(
+            f"Fixations were detected again with a threshold of {threshold_deg_s:g}°/s, in place of "
+            f"{_values(planned, 'an adaptive one', '°/s')}."
+        )
+    return revised
+
+
+def _need_sessions(refs: Sessions, parameter: str) -> None:
+    if not refs:
+        raise InputError(f"{parameter} acts on recorded sessions, and the sources are fixation tables. Leave it out.")
+
+
+def _values(values: Collection[float | None], unset: str, unit: str = "") -> str:
+    return listed(sorted(unset if value is None else f"{value:g}{unit}" for value in values), "or")
