@@ -11,7 +11,7 @@ from PIL import Image
 
 from sketchgaze.experiment.trackers.simulated import SimulatedTracker
 from sketchgaze.protocols.load import load_protocol
-from sketchgaze.protocols.planning import replace
+from sketchgaze.protocols.replacing import replace
 from sketchgaze.protocols.study import open_study
 from sketchgaze.stimuli.builtin.write import write_builtin
 from sketchgaze.stimuli.catalogue import read_catalogue

@@ -49,6 +49,12 @@ def trials_for(number: int, group: Iterable[str], protocol: Protocol, seed: int)
     )
 
 
+def replacement_rows(plan: pd.DataFrame, replaced: str, number: int, protocol: Protocol, seed: int) -> pd.DataFrame:
+    """The rows of the participant with this number, who takes the place of `replaced`. They are the same each time."""
+    variables = plan[plan["participant"] == replaced].drop(columns=["participant", "trial", "block", "category"])
+    return trials_for(number, variables["stimulus"], protocol, seed).merge(variables, on="stimulus")
+
+
 def read_plan(path: Path, protocol: Protocol, ids: Collection[str]) -> pd.DataFrame:
     """The plan in order of participant and trial, if it can still be run. Further columns are variables."""
     plan = read_table(

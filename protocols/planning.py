@@ -1,4 +1,4 @@
-"""Making a study from stimuli and a protocol, and enrolling replacements in it."""
+"""Making a study from stimuli and a protocol."""
 
 import secrets
 import shutil
@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from sketchgaze.errors import InputError, notice
-from sketchgaze.files import new_file, sha256
+from sketchgaze.files import scratch_folder, sha256
 from sketchgaze.progress import track
 from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.plan_table import MAX_ROWS, deal, participant_id, trials_for
+from sketchgaze.protocols.plan_table import MAX_ROWS, deal, trials_for
 from sketchgaze.protocols.preflight import check_stimuli, check_texts
 from sketchgaze.protocols.study import (
     FORMAT_VERSION,
@@ -24,7 +23,6 @@ from sketchgaze.protocols.study import (
     StudyFile,
     hash_lines,
     open_study,
-    read_study_file,
     write_study_file,
 )
 from sketchgaze.protocols.texts import block_count, session_minutes, trial_ms
@@ -73,35 +71,6 @@ def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, 
         write_study_file(content, folder / "study.toml")
         open_study(folder)  # A study that cannot be read back must not appear.
     return open_study(out)
-
-
-def replace(study_folder: Path | str, participant: str) -> str:
-    """Enrol a new participant in `study_folder` in place of `participant`, and return the new id.
-
-    They see the same stimuli with the same variables, in an order of their own. The old rows and data stay as they are.
-    """
-    folder = open_study(study_folder).folder
-    try:
-        with FileLock(folder / ".plan.lock", timeout=10):
-            study = open_study(folder)
-            variables = study.trials_of(participant).drop(columns=["participant", "trial", "block", "category"])
-            if participant in study.replaced:
-                successor = study.replaced[participant]
-                raise InputError(f"{participant} of {folder} was already replaced by {successor}. Replace {successor}.")
-            number = int(study.participants[-1][1:]) + 1
-            rows = trials_for(number, variables["stimulus"], study.protocol, study.seed).merge(variables, on="stimulus")
-            replaced = study.replaced | {participant: participant_id(number)}
-            content = read_study_file(folder / "study.toml").model_copy(update={"replaced": replaced})
-            write_study_file(content, folder / "study.toml")
-            with new_file(folder / "plan.csv", overwrite=True) as scratch:
-                write_table(pd.concat([study.plan, rows]), scratch)
-    except Timeout:
-        raise InputError(f"Another command is changing the plan of {folder}. Try again when it has ended.") from None
-    except OSError as error:
-        raise InputError(
-            f"The plan of {folder} cannot be written: {error.strerror}. Close plan.csv in other programs and try again."
-        ) from None
-    return participant_id(number)
 
 
 def describe(study: Study) -> str:
@@ -181,17 +150,14 @@ def _refuse_occupied(out: Path, scratch: Path | None = None) -> None:
 def _new_study_folder(out: Path) -> Iterator[Path]:
     """Yield a scratch folder, which becomes `out` if the block succeeds."""
     in_place = out.exists()  # An empty folder may be a shell's current one, or a drive, and cannot be replaced.
-    scratch = (out if in_place else out.parent) / f".partial-{secrets.token_hex(4)}"
     try:
-        scratch.mkdir(parents=True)
-        yield scratch
-        _refuse_occupied(out, scratch)
-        if in_place:
-            for path in sorted(scratch.iterdir(), key=lambda path: path.name == "study.toml"):
-                path.rename(out / path.name)
-        else:
-            scratch.rename(out)
+        with scratch_folder(out if in_place else out.parent) as scratch:
+            yield scratch
+            _refuse_occupied(out, scratch.parent)
+            if in_place:
+                for path in sorted(scratch.iterdir(), key=lambda path: path.name == "study.toml"):
+                    path.rename(out / path.name)
+            else:
+                scratch.rename(out)
     except OSError as error:
         raise InputError(f"The study {out} cannot be written: {error.strerror}. Choose another place.") from None
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

@@ -12,11 +12,12 @@ import pandas as pd
 import tomli_w
 from pydantic import Field, field_validator
 
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, notice
 from sketchgaze.files import new_file, sha256
 from sketchgaze.protocols.load import check_placeholders, restore_protocol
+from sketchgaze.protocols.markers import replacements_in
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.plan_table import read_plan
+from sketchgaze.protocols.plan_table import read_plan, replacement_rows
 from sketchgaze.protocols.settings import Section, read_toml
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 
@@ -150,10 +151,11 @@ def open_study(folder: Path | str) -> Study:
     design = protocol.design
     hashes, practice_hashes = parse_hashes(content.sha256.stimuli, path), parse_hashes(content.sha256.practice, path)
     plan = read_plan(folder / "plan.csv", protocol, hashes)
+    replaced = replacements_in(folder / "sessions", content.id) | content.replaced
+    plan = _with_successors(plan, replaced, protocol, content.seed)
     participants = list(plan["participant"].unique())
-    # `replace` writes study.toml first. If it was cut short there, it has not happened.
-    replaced = {old: new for old, new in content.replaced.items() if new in participants}
-    if len(participants) != design.participants + len(replaced) or not replaced.keys() <= set(participants):
+    successors = set(replaced.values())
+    if len(participants) != design.participants + len(successors) or not {*replaced, *successors} <= set(participants):
         raise InputError(
             f"{folder / 'plan.csv'} has {len(participants)} participants, which does not match the "
             f"{design.participants} planned and {len(replaced)} replaced in {path}. Undo the edit; to add a "
@@ -165,6 +167,19 @@ def open_study(folder: Path | str) -> Study:
             f"{len(practice_hashes)}. Undo the edit, or plan a new study."
         )
     return Study(folder, content.id, content.seed, protocol, plan, participants, replaced, hashes, practice_hashes)
+
+
+def _with_successors(plan: pd.DataFrame, replaced: Mapping[str, str], protocol: Protocol, seed: int) -> pd.DataFrame:
+    """A spreadsheet or a merge may have put back a plan.csv from before `replace`."""
+    numbers = {old: int(new[1:]) for old, new in replaced.items() if re.fullmatch(r"P\d+", new)}
+    listed = set(plan["participant"].unique())
+    for old in sorted(numbers, key=numbers.__getitem__):
+        if old in listed and replaced[old] not in listed:
+            notice(f"plan.csv lacks {replaced[old]}, who replaced {old}. Their rows are made again from {old}'s.")
+            rows = replacement_rows(plan, old, numbers[old], protocol, seed)
+            plan = pd.concat([plan, rows], ignore_index=True)
+            listed.add(replaced[old])
+    return plan
 
 
 def _verify(ids: Iterable[str], hashes: dict[str, str], found: dict[str, Stimulus], folder: Path) -> None:

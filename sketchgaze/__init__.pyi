@@ -35,7 +35,8 @@ from .experiment.trackers.simulated import Faults as Faults
 from .experiment.withdrawal import withdraw as withdraw
 from .protocols.load import load_protocol as load_protocol, template as template
 from .protocols.model import DetectorSettings as DetectorSettings
-from .protocols.planning import plan as plan, replace as replace
+from .protocols.planning import plan as plan
+from .protocols.replacing import replace as replace
 from .protocols.rig import load_rig as load_rig
 from .protocols.study import Study as Study, open_study as open_study
 from .stimuli.builtin.write import write_builtin as write_builtin

@@ -1,6 +1,7 @@
 """Writing results so that they appear whole or not at all, and never replace what is not ours."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 from sketchgaze.errors import InputError
 
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,63}")
+_SCRATCH_NAME = re.compile(r"\.partial-[0-9a-f]{8}")
 
 
 def sha256(path: Path) -> str:
@@ -32,6 +34,48 @@ def refuse_existing(path: Path) -> None:
     """Call before long work whose result `new_file` would then refuse to write."""
     if path.exists():
         raise InputError(f"{path} already exists, and is left as it is. Choose another name, or move it away.")
+
+
+def free_path(path: Path) -> Path:
+    """`path`, or if that is taken `<name>-2`, and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(one for one in itertools.chain([path], numbered) if not one.exists())
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds this lock file."""
+    from filelock import FileLock, Timeout
+
+    if not path.exists():
+        return False
+    try:
+        with FileLock(path, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # A read-only folder, in which nothing can be running.
+        return False
+
+
+def is_abandoned_scratch(path: Path) -> bool:
+    """Whether a killed command left this `scratch_folder`."""
+    return bool(_SCRATCH_NAME.fullmatch(path.name)) and path.is_dir() and not is_locked(path / "lock")
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield an empty folder below `parent`, which is deleted afterwards. Any that a kill left there go first."""
+    from filelock import FileLock
+
+    for path in filter(is_abandoned_scratch, list(parent.glob(".partial-*"))):
+        shutil.rmtree(path, ignore_errors=True)
+    scratch = parent / f".partial-{secrets.token_hex(4)}"
+    try:
+        with FileLock(scratch / "lock"):
+            (scratch / "files").mkdir()
+            yield scratch / "files"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
@@ -61,13 +105,12 @@ def output_folder(folder: Path, kind: str) -> Iterator[Path]:
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
-    scratch = folder / f".partial-{secrets.token_hex(4)}"
-    scratch.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield scratch
-        _publish(scratch, folder, folder / f".sketchgaze-{kind}.json")
+        with scratch_folder(folder) as scratch:
+            yield scratch
+            _publish(scratch, folder, folder / f".sketchgaze-{kind}.json")
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
         if not any(folder.iterdir()):
             folder.rmdir()
 

@@ -7,7 +7,7 @@ from sketchgaze.analysis.status import describe_status, status
 from sketchgaze.cli.main import app
 from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.withdrawal import withdraw
-from sketchgaze.protocols.planning import replace
+from sketchgaze.protocols.replacing import replace
 from tests.analysis.session.made import make_study, record, with_trials
 
 

@@ -25,7 +25,7 @@ from sketchgaze.experiment.run import run
 from sketchgaze.experiment.trackers.base import LinkLost
 from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
 from sketchgaze.experiment.withdrawal import withdraw
-from sketchgaze.protocols.planning import replace
+from sketchgaze.protocols.replacing import replace
 from tests.experiment.rigged import Device, assert_each_trial_done_once, operated, run_rigged, snapshot
 from tests.studies import QUICK, small_study
 

@@ -8,7 +8,8 @@ from hypothesis import given, strategies as st
 from sketchgaze.errors import InputError
 from sketchgaze.protocols import planning
 from sketchgaze.protocols.plan_table import deal
-from sketchgaze.protocols.planning import describe, plan, replace
+from sketchgaze.protocols.planning import describe, plan
+from sketchgaze.protocols.replacing import replace
 from sketchgaze.protocols.study import open_study
 from tests.protocols.changed import changed
 from tests.stimuli.folders import write_images
@@ -182,7 +183,7 @@ def test_a_replacement_that_was_cut_short_has_not_happened(stimuli, tmp_path, mo
 
     folder = plan(stimuli, "primed", tmp_path / "study").folder
     with monkeypatch.context() as patch:
-        patch.setattr(planning, "write_table", locked)
+        patch.setattr("sketchgaze.protocols.replacing.write_table", locked)
         with pytest.raises(InputError, match=r"Close plan\.csv"):
             replace(folder, "P03")
     assert open_study(folder).replaced == {}

@@ -42,6 +42,17 @@ def test_an_interrupted_write_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_what_a_kill_left_goes_with_the_next_result_but_a_living_run_keeps_its_own(tmp_path):
+    for name in (".partial-0123abcd", ".partial-mine"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "P01.csv").write_text("samples")
+    with output_folder(tmp_path, "analysis") as scratch:
+        (scratch / "a").write_text("1")
+        write(tmp_path, "export", b="2")
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["a", "b"]
+    assert [path.name for path in tmp_path.glob(".partial-*")] == [".partial-mine"]
+
+
 def test_a_new_file_does_not_replace_one_that_appeared_meanwhile(tmp_path):
     with pytest.raises(InputError, match="already exists"), new_file(tmp_path / "a") as scratch:
         scratch.write_text("ours")

@@ -14,7 +14,7 @@ from sketchgaze.analysis.session import hdf5 as session_file
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.withdrawal import withdraw
-from sketchgaze.protocols.planning import replace
+from sketchgaze.protocols.replacing import replace
 from sketchgaze.tables import write_table
 from tests.analysis.session.made import POINTS_PX, make_session, make_study, record, saved, with_trials
 
