@@ -17,7 +17,7 @@ _VALUES_AT_ONCE = 100_000
 
 
 def fixation_map(fixations: pd.DataFrame, size_px: tuple[int, int] | None = None, sigma_deg: float = 1.0) -> np.ndarray:
-    """The standardised map F (Eq. 2) of a fixation table of one stimulus, as (height, width) z-scores.
+    """The standardised map F (Eq. 2) of `fixations`, which are on one stimulus, as (height, width) z-scores.
 
     `sigma_deg` is the SD of each fixation's Gaussian, in degrees. `size_px` (width, height) draws the same map at
     another size; its mean and SD stay those of the full size.
