@@ -12,7 +12,7 @@ import numpy as np
 
 from sketchgaze.experiment.stream import Listener
 from sketchgaze.experiment.trackers.base import SEEN_MS, X_PX, Y_PX
-from sketchgaze.protocols.model import CENTRAL
+from sketchgaze.protocols.phases import CENTRAL
 from sketchgaze.stimuli.geometry import Floats, Screen
 
 _EYE_LOST_MS = 1000  # Longer than a blink.

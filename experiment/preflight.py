@@ -12,7 +12,7 @@ from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import Tracker
 from sketchgaze.protocols import plan_table
 from sketchgaze.protocols.study import Study
-from sketchgaze.protocols.texts import phase_text, screen_texts, session_minutes
+from sketchgaze.protocols.texts import screen_texts, session_minutes
 from sketchgaze.stimuli.geometry import Screen
 
 _BYTES_PER_SAMPLE = 200  # The journal, the session file and the tracker's own file, with room to spare.
@@ -76,8 +76,7 @@ def check_materials(study: Study, plan: list[PlannedTrial], screen: Screen, *, d
     look = study.protocol.appearance
     screen.fit(look.area_px, look.area_px)
     if drawn:
-        phases = [phase for phase in study.protocol.shown_phases if phase.text]
-        in_trials = {phase_text(study.protocol, phase, planned.variables) for phase in phases for planned in plan}
+        in_trials = {phase.text for planned in plan for phase in study.protocol.trial_phases(planned.variables)} - {""}
         scenes = [Scene("instructions", text) for text in screen_texts(study.protocol, len(plan)).values()]
         for scene in scenes + [Scene("text", text, show="text") for text in in_trials]:
             artwork(scene, screen, look)

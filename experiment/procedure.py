@@ -12,8 +12,9 @@ from sketchgaze.experiment.scene import Scene, phase_scene
 from sketchgaze.experiment.trackers.base import LinkLost, TrialLabel
 from sketchgaze.experiment.trial_log import Trial
 from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.phases import Phase
 from sketchgaze.protocols.study import Study
-from sketchgaze.protocols.texts import phase_text, screen_texts, trial_ms
+from sketchgaze.protocols.texts import screen_texts, trial_ms
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.images import image_size
 
@@ -58,7 +59,8 @@ class Procedure:
         self._texts = screen_texts(protocol, self._count)
         attempts = int(earlier.calibrations["attempt"].to_numpy().max(initial=0)) if earlier else 0
         self._calibrator = Calibrator(runner, protocol, self._texts["calibration"], attempts)
-        self._phases, self._trial_ms = protocol.shown_phases, trial_ms(protocol)
+        self._trial_ms = trial_ms(protocol)
+        self._phases: tuple[Phase, ...] = ()  # Of the next trial.
         self._scenes: list[Scene] = []  # Of the next trial.
 
     def left(self) -> list[PlannedTrial]:
@@ -120,23 +122,21 @@ class Procedure:
     def _prepare(self, planned: PlannedTrial) -> None:
         screen, stimulus = self._runner.display.screen, planned.stimulus
         rect = screen.fit(image_size(stimulus.path), self._protocol.appearance.area_px)
-        self._scenes = [
-            phase_scene(phase, phase_text(self._protocol, phase, planned.variables), stimulus, rect, screen)
-            for phase in self._phases
-        ]
+        self._phases = self._protocol.trial_phases(planned.variables)
+        self._scenes = [phase_scene(phase, stimulus, rect, screen) for phase in self._phases]
         for scene in self._scenes:
             self._runner.display.prepare(scene)
 
     def _trial(self, planned: PlannedTrial, following: PlannedTrial | None, start_ms: float) -> float:
         """Show the prepared trial up to the onset of its last phase, and return when the next one is due."""
-        scenes, last = self._scenes, self._phases[-1]
+        phases, scenes, last = self._phases, self._scenes, self._phases[-1]
         columns = next(scene.rect for scene in scenes if scene.rect)._asdict() | {
             "practice": planned.trial < 0,
             "repeat": planned.trial in self._runner.trials.seen,
             "calibration": self._calibrator.in_force,
         }
         trial, due_ms = Trial(TrialLabel(planned.trial, planned.variables), columns), start_ms
-        for phase, scene in zip(self._phases, scenes, strict=True):
+        for phase, scene in zip(phases, scenes, strict=True):
             # Each phase lasts from its measured flip, so that a late sketch is still seen in full.
             due_ms = self._runner.show(scene, due_ms, trial if scene is scenes[0] else None) + phase.ms
             if following and (phase is last if last.ms >= _PREPARING_MS else phase.show == "stimulus"):
@@ -144,7 +144,7 @@ class Procedure:
         self._calibrator.trials_unchecked += 1
         # An empty last phase takes up small errors, so that they do not add up over a block.
         slack_ms = _CATCH_UP_SHARE * last.ms if last.show in ("gray", "blank") else self._runner.display.frame_ms / 2
-        return min(max(start_ms + self._trial_ms, due_ms - slack_ms), due_ms + slack_ms)
+        return min(max(start_ms + sum(phase.ms for phase in phases), due_ms - slack_ms), due_ms + slack_ms)
 
     def _interlude(self, block: int, due_ms: float) -> bool:
         """Before a trial: pause, recalibrate or check drift, if that is due. Returns whether it was."""

@@ -30,7 +30,7 @@ from sketchgaze.experiment.trial_log import Trial
 from sketchgaze.files import refuse_existing
 from sketchgaze.protocols.load import load_protocol, stored_protocol
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.texts import phase_text
+from sketchgaze.protocols.phases import PAPER_PHASES
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 from sketchgaze.stimuli.geometry import Rect
 
@@ -140,13 +140,16 @@ def _play(
 
 
 def _scripts(source: Session, protocol: Protocol, catalogue: dict[str, Stimulus]) -> Iterator[_Script]:
-    rows, by_name = source.trials.to_dict("records"), {phase.name: phase for phase in protocol.phases}
+    rows = source.trials.to_dict("records")
+    if protocol.timing:  # An import may have any of the paper's phases.
+        protocol = protocol.model_copy(update={"phase": PAPER_PHASES})
     for _, shown in source.phases.groupby("trial_row"):
         row = rows[shown["trial_row"].iloc[0]]
+        by_name = {phase.name: phase for phase in protocol.trial_phases(row)}
         sides = [row[side] for side in Rect._fields]
         rect = Rect(*map(round, sides)) if all(map(math.isfinite, sides)) else None
         scenes = (
-            phase_scene(phase, phase_text(protocol, phase, row), catalogue.get(row["stimulus"]), rect, source.screen)
+            phase_scene(phase, catalogue.get(row["stimulus"]), rect, source.screen)
             for phase in map(by_name.__getitem__, shown["phase"])
         )
         yield _Script(row, list(zip(scenes, shown["onset_ms"], strict=True)), shown["offset_ms"].iloc[-1])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from PIL.Image import Image
 
-from sketchgaze.protocols.model import Phase, Show
+from sketchgaze.protocols.phases import Phase
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.geometry import Rect, Screen
 
@@ -22,12 +22,12 @@ class Scene:
     """What the participant is to look at: a calibration target, or a cross."""
     picture: Image | None = None
     """Fills the screen, for the operator."""
-    show: Show | None = None
+    show: str | None = None
     """What a phase shows. None outside trials."""
 
 
-def phase_scene(phase: Phase, text: str, stimulus: Stimulus | None, rect: Rect | None, screen: Screen) -> Scene:
-    """`text`, `stimulus` and `rect` are those of one trial."""
+def phase_scene(phase: Phase, stimulus: Stimulus | None, rect: Rect | None, screen: Screen) -> Scene:
+    """`stimulus` and `rect` are those of one trial."""
     if phase.show == "stimulus":
         return Scene(phase.name, stimulus=stimulus, rect=rect, show=phase.show)
-    return Scene(phase.name, text, target_px=screen.centre_px if phase.show == "cross" else None, show=phase.show)
+    return Scene(phase.name, phase.text, target_px=screen.centre_px if phase.show == "cross" else None, show=phase.show)

@@ -52,6 +52,8 @@ def _from_json(text: str) -> Protocol:
 
 
 def check_placeholders(protocol: Protocol, path: Path) -> None:
+    for phase in protocol.phases:
+        phase.check(path)
     try:
         screen_texts(protocol, trials=1)
     except InputError as error:

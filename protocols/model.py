@@ -1,17 +1,16 @@
 """What a protocol may say, with the limits of each value."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+import unicodedata
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from sketchgaze.errors import InputError
+from sketchgaze.protocols.phases import PAPER_PHASES, Milliseconds, Phase, PhaseTable, at_least_a_frame
 from sketchgaze.protocols.settings import Section
 
-
-def _at_least_a_frame(duration_ms: float) -> float:
-    if 0 < duration_ms < 8:
-        raise ValueError("No screen is shown for less than 8 ms. Give milliseconds, not seconds: 3 s is 3000")
-    return duration_ms
+ONE_VIEWING = 'A trial needs exactly one phase with `show = "stimulus"`, or your own screen in a phase named stimulus'
 
 
 def _not_blank(text: str) -> str:
@@ -22,7 +21,6 @@ def _not_blank(text: str) -> str:
 
 Channel = Annotated[int, Field(ge=0, le=255)]
 Colour = tuple[Channel, Channel, Channel]
-Milliseconds = Annotated[float, Field(ge=0, le=600_000), AfterValidator(_at_least_a_frame)]
 Text = Annotated[str, Field(max_length=5000), AfterValidator(_not_blank)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_not_blank)]
 Side = Annotated[int, Field(ge=16, le=16_384)]
@@ -35,42 +33,12 @@ class Design(Section):
     practice_trials: int = Field(0, ge=0, le=100)
 
 
-Show = Literal["text", "cross", "stimulus", "blank", "gray"]
-CENTRAL: tuple[Show, ...] = ("text", "cross")  # These draw gaze to the centre of the screen.
-
-
-@dataclass(frozen=True)
-class Phase:
-    """One screen of a trial. A phase of 0 ms is not shown."""
-
-    name: str
-    show: Show
-    ms: float = 0
-    text: str = ""  # `{name}` stands for a variable of the trial.
-
-    @property
-    def words(self) -> str:
-        """What it shows, as a methods section would say."""
-        if self.show == "text":
-            return "a cue for the category" if self.text == "{cue}" else f"the text “{self.text}”"
-        return _WORDS[self.show]
-
-
-_WORDS = {"cross": "a fixation cross", "stimulus": "the stimulus", "blank": "a blank screen", "gray": "a gray screen"}
-PAPER_PHASES = (
-    Phase("cue", "text", text="{cue}"),
-    Phase("cross", "cross"),
-    Phase("stimulus", "stimulus"),
-    Phase("gray", "gray"),
-)
-
-
 class Timing(Section):
     """The short form for `PAPER_PHASES`: how long each lasts."""
 
     cue_ms: Milliseconds
     cross_ms: Milliseconds = 0
-    stimulus_ms: Annotated[float, Field(gt=0, le=600_000), AfterValidator(_at_least_a_frame)]
+    stimulus_ms: Annotated[float, Field(gt=0, le=600_000), AfterValidator(at_least_a_frame)]
     gray_ms: Milliseconds
 
 
@@ -149,7 +117,8 @@ class Protocol(Section):
     regime: Name
     intake: bool = False
     design: Design
-    timing: Timing
+    timing: Timing | None = None
+    phase: list[PhaseTable] | None = Field(None, max_length=50)
     texts: Texts
     appearance: Appearance = Appearance()
     calibration: Calibration = Calibration()
@@ -157,13 +126,37 @@ class Protocol(Section):
     exclusion: ExclusionRules = ExclusionRules()
 
     @property
-    def phases(self) -> tuple[Phase, ...]:
+    def phases(self) -> tuple[PhaseTable, ...]:
         """The phases of a trial in order, with those of 0 ms."""
-        return tuple(replace(phase, ms=getattr(self.timing, f"{phase.name}_ms")) for phase in PAPER_PHASES)
+        return tuple(self.phase or ()) or tuple(
+            one.model_copy(update={"ms": getattr(self.timing, f"{one.name}_ms")}) for one in PAPER_PHASES
+        )
 
     @property
-    def shown_phases(self) -> tuple[Phase, ...]:
+    def shown_phases(self) -> tuple[PhaseTable, ...]:
         return tuple(phase for phase in self.phases if phase.ms)
+
+    @property
+    def cues(self) -> dict[str, str]:
+        """The cue of each category that has one, with the category spelt as in a catalogue."""
+        return {unicodedata.normalize("NFC", category.strip()): cue for category, cue in self.texts.cues.items()}
+
+    def trial_phases(self, variables: Mapping[str, Any]) -> tuple[Phase, ...]:
+        """What a trial shows, from its row of the plan or of /trials. Without a `cue`, that is its category."""
+        variables, cues = {"cue": variables["category"], **variables}, self.cues
+        phases = tuple(phase for table in self.shown_phases if (phase := table.filled(variables, cues)).ms)
+        if sum(phase.is_viewing for phase in phases) != 1:
+            raise InputError(f"{ONE_VIEWING}.")
+        return phases
+
+    @model_validator(mode="after")
+    def _has_phases(self) -> Self:
+        if bool(self.timing) == bool(self.phase):
+            raise ValueError("A protocol has either [timing] or [[phase]] tables, and not both")
+        names = [phase.name for phase in self.phases]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"Two phases are named {twice!r}. Rename one")
+        return self
 
     @field_validator("regime")
     @classmethod

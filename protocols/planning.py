@@ -90,7 +90,9 @@ def describe(study: Study) -> str:
     seen = ", ".join(f"{count} for {pluralize(sketches, 'sketch', 'sketches')}" for count, sketches in viewers.items())
     trials = int(rows["trial"].max())
     phases = (
-        f"{'sketch' if one.show == 'stimulus' else one.name} {one.ms / 1000:g} s" for one in protocol.shown_phases
+        f"{'sketch' if one.show == 'stimulus' else one.name} {one.ms / 1000:g} s"
+        for one in protocol.shown_phases
+        if isinstance(one.ms, int | float)
     )
     categories = {id_.partition("/")[0] for id_ in study.hashes}
     lines = [

@@ -9,7 +9,7 @@ from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.settings import keys_of, where
-from sketchgaze.protocols.texts import cues_of, phase_text, screen_texts
+from sketchgaze.protocols.texts import screen_texts
 from sketchgaze.stimuli.catalogue import UNCATEGORISED, Stimulus
 from sketchgaze.stimuli.contours import Contours, read_contours
 from sketchgaze.stimuli.images import load_image
@@ -29,9 +29,9 @@ def check_texts(protocol: Protocol, source: str, categories: set[str], practice_
     shown = sorted(categories | practice_categories)
     _check_cue_keys(protocol, source, shown)
     texts |= {
-        f"the {phase.name} for {category!r}": phase_text(protocol, phase, {"category": category})
+        f"the {phase.name} for {category!r}": phase.filled({"category": category, "cue": category}, protocol.cues).text
         for phase in protocol.shown_phases
-        if phase.text
+        if phase.text and set(phase.variables) <= {"category", "cue"}
         for category in shown
     }
     if UNCATEGORISED in categories and any(UNCATEGORISED in text for text in texts.values()):
@@ -47,7 +47,7 @@ def check_texts(protocol: Protocol, source: str, categories: set[str], practice_
 
 
 def _check_cue_keys(protocol: Protocol, source: str, categories: list[str]) -> None:
-    cues = cues_of(protocol)
+    cues = protocol.cues
     without = {category.lower(): category for category in categories if category not in cues}
     for key in sorted(cues.keys() - set(categories)):
         if setting := next((known for known in keys_of(Protocol) if known[-1] == key), None):

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -41,6 +41,14 @@ def from_tables(model: type[Model], tables: Mapping[str, Any], source: Path | st
         return model.model_validate_json(json.dumps(tables, default=str), strict=True)
     except ValidationError as error:
         raise InputError("\n".join(f"{source}: {problem}" for problem in _explain(error, model))) from None
+
+
+def from_cells(model: type[Model], cells: Mapping[str, Any], source: str) -> Model:
+    """As `from_tables`, where a number may come as the text of a table's cell."""
+    try:
+        return model.model_validate(cells)
+    except ValidationError as error:
+        raise InputError(f"{source}: {_explain(error, model)[0]}") from None
 
 
 def read_toml(path: Path, model: type[Model], max_bytes: int = 1_000_000) -> Model:
@@ -99,8 +107,9 @@ def keys_of(model: type[BaseModel], table: tuple[str, ...] = ()) -> Iterator[tup
     """Every key and table, each after the tables that it is in."""
     for name, field in model.model_fields.items():
         yield (*table, name)
-        if hasattr(field.annotation, "model_fields"):
-            yield from keys_of(field.annotation, (*table, name))  # type: ignore[arg-type]
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if hasattr(kind, "model_fields"):
+                yield from keys_of(kind, (*table, name))  # type: ignore[arg-type]
 
 
 def _closest(given: tuple[str, ...], keys: list[tuple[str, ...]]) -> tuple[str, ...]:
@@ -129,6 +138,8 @@ def _unknown(given: tuple[str, ...], right: tuple[str, ...], keys: list[tuple[st
 def _wrong(given: tuple[str, ...], detail: Mapping[str, Any]) -> str:
     name = f"`{'.'.join(given)}`"
     if detail["type"] == "missing":
+        if given[:-1] == ("phase",):
+            return f"`{given[-1]}` is missing. Add it to [[phase]] number {detail['loc'][1] + 1}."
         if isinstance(detail["loc"][-1], int):
             return f"{name} is {detail['input']}, which is too few numbers. Add the rest."
         return f"`{given[-1]}` is missing. Add it {where(given)}."
@@ -145,4 +156,5 @@ def _rule(detail: Mapping[str, Any]) -> str:
     """The rule that was broken, in a user's words and not pydantic's."""
     rule = detail["msg"].removeprefix("Value error, ").replace(" after validation", "")
     rule = re.sub(r"^(Input|String|Tuple|Dictionary) should", "It should", rule)
+    rule = re.sub(", unable to .*", "", rule)
     return rule.replace("a valid array", "a list of numbers in [brackets]").replace("an object", "a [table]")

@@ -3,12 +3,11 @@
 import difflib
 import math
 import re
-import unicodedata
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.model import Phase, Protocol
+from sketchgaze.protocols.model import Protocol
 
 T = TypeVar("T")
 CALIBRATION_MINUTES = 1.5  # Allowances for the estimate of a session's length, not limits.
@@ -24,7 +23,7 @@ def block_count(protocol: Protocol, trials: int) -> int:
 
 
 def trial_ms(protocol: Protocol) -> float:
-    return sum(phase.ms for phase in protocol.phases)
+    return sum(phase.ms for phase in protocol.phases if isinstance(phase.ms, int | float))
 
 
 def session_minutes(protocol: Protocol, trials: int) -> int:
@@ -36,36 +35,21 @@ def session_minutes(protocol: Protocol, trials: int) -> int:
 
 def screen_texts(protocol: Protocol, trials: int) -> dict[str, str]:
     """The text of each screen, by its key under [texts], for a participant who has this many trials."""
-    values: dict[str, float] = {f"{phase.name}_s": phase.ms / 1000 for phase in protocol.phases}
+    values: dict[str, float] = {
+        f"{phase.name}_s": phase.ms / 1000 for phase in protocol.phases if isinstance(phase.ms, int | float)
+    }
     values |= {
         "trials": trials,
         "practice_trials": protocol.design.practice_trials,
         "breaks": block_count(protocol, trials) - 1,
         "minutes": session_minutes(protocol, trials),
     }
-    features = {phase.name: f"{phase.name}_s" for phase in protocol.phases}
+    features = {phase.name: f"{phase.name}_s" for phase in protocol.phases if f"{phase.name}_s" in values}
     features |= {"practice": "practice_trials", "breaks": "breaks"}
     conditions = {f"if {name}": values[key] > 0 for name, key in features.items()}
     conditions |= {f"if no {name}": values[key] == 0 for name, key in features.items()}
     texts = protocol.texts.model_dump(exclude={"cues"})
     return {key: _fill(text, values, conditions, key) for key, text in texts.items()}
-
-
-def phase_text(protocol: Protocol, phase: Phase, variables: Mapping[str, Any]) -> str:
-    """The phase's text in a trial. Unless the trial has its own `cue`, that is the one of its category."""
-    values = {"cue": cues_of(protocol).get(variables["category"], variables["category"]), **variables}
-    return re.sub(r"\{(\w+)\}", lambda found: variable_text(values[found[1]]), phase.text)
-
-
-def variable_text(value: str | float) -> str:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.15g}"
-    return str(value)
-
-
-def cues_of(protocol: Protocol) -> dict[str, str]:
-    """The protocol's cues, with the categories spelt as in a catalogue."""
-    return {unicodedata.normalize("NFC", category.strip()): cue for category, cue in protocol.texts.cues.items()}
 
 
 def _fill(text: str, values: Mapping[str, float], conditions: Mapping[str, bool], key: str) -> str:

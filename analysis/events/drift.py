@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sketchgaze.analysis.events.spans import ratio, sums
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.analysis.session.phases import phases_of
-from sketchgaze.protocols.model import CENTRAL
+from sketchgaze.protocols.phases import CENTRAL
 from sketchgaze.stimuli.geometry import Floats
 
 _BEFORE_ONSET_MS = 300.0

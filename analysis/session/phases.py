@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.session.model import Session, table
-from sketchgaze.protocols.model import PAPER_PHASES
+from sketchgaze.protocols.phases import PAPER_PHASES
 
 FLIP_COLUMNS = ["cue_onset_ms", "cross_onset_ms", "onset_ms", "offset_ms"]  # Where `PAPER_PHASES` begin.
 

@@ -29,8 +29,8 @@ from sketchgaze.experiment.trackers.base import (
 )
 from sketchgaze.experiment.trackers.eyelink_files import DataFiles
 from sketchgaze.experiment.trackers.wording import checked_address, screen_message, tracker_word
+from sketchgaze.protocols.phases import variable_text
 from sketchgaze.protocols.rig import TrackerLink
-from sketchgaze.protocols.texts import variable_text
 from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Floats, Screen
 

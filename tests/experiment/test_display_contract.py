@@ -12,7 +12,8 @@ from sketchgaze.experiment.displays.playback import Playback
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.displays.window import WindowDisplay
 from sketchgaze.experiment.scene import Scene, phase_scene
-from sketchgaze.protocols.model import PAPER_PHASES, Appearance
+from sketchgaze.protocols.model import Appearance
+from sketchgaze.protocols.phases import PAPER_PHASES
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.geometry import PAPER_SCREEN, Rect
 
@@ -63,8 +64,8 @@ def every_kind_of_scene(folder):
     Image.new("L", (64, 64)).save(folder / "a.png")
     stimulus, rect = Stimulus("cat/a", "cat", folder / "a.png", None), Rect(600, 400, 64, 64)
     return [
-        *(phase_scene(phase, phase.text, stimulus, rect, PAPER_SCREEN) for phase in PAPER_PHASES),
-        phase_scene(PAPER_PHASES[2], "", None, None, PAPER_SCREEN),  # As in a replay without images.
+        *(phase_scene(phase.filled({"cue": "cat"}, {}), stimulus, rect, PAPER_SCREEN) for phase in PAPER_PHASES),
+        phase_scene(PAPER_PHASES[2].filled({}, {}), None, None, PAPER_SCREEN),  # As in a replay without images.
         Scene("target", target_px=(0, 1023)),
         Scene("instructions", "größe"),
         Scene("result", picture=Image.new("RGB", (80, 60))),

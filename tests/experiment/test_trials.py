@@ -13,7 +13,8 @@ from sketchgaze.analysis.session.phases import phases_from_columns
 from sketchgaze.experiment.stream import Listener
 from sketchgaze.experiment.trackers.simulated import SimulatedTracker
 from sketchgaze.protocols import load
-from sketchgaze.protocols.model import Phase, Protocol
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.phases import PhaseTable
 from sketchgaze.protocols.planning import describe
 from tests.experiment.rigged import operated, run_rigged
 from tests.studies import QUICK, small_study
@@ -45,11 +46,11 @@ class Watching(SimulatedTracker):
 
 def test_phases_of_any_name_and_order_run_and_replay(study, monkeypatch, tmp_path):
     phases = (
-        Phase("fixate", "cross", 400),
-        Phase("unused", "gray", 0),
-        Phase("sketch", "stimulus", 500),
-        Phase("name", "text", 200, "A {category}, in block {block}"),
-        Phase("rest", "blank", 100),
+        PhaseTable(name="fixate", show="cross", ms=400),
+        PhaseTable(name="unused", show="gray", ms=0),
+        PhaseTable(name="sketch", show="stimulus", ms=500),
+        PhaseTable(name="name", show="text", ms=200, text="A {category}, in block {block}"),
+        PhaseTable(name="rest", show="blank", ms=100),
     )
     monkeypatch.setattr(Protocol, "phases", phases)
     texts = study.protocol.texts.model_copy(update={"instructions": "{if no unused} Look for {sketch_s} s."})

@@ -1,5 +1,6 @@
 import re
 import tomllib
+from typing import get_args
 
 import pytest
 from hypothesis import given, strategies as st
@@ -32,9 +33,12 @@ def test_the_papers_values(name, expected):
 def test_a_template_shows_every_key_with_its_default(name, model):
     shown = tomllib.loads(re.sub(r"(?m)^# (\w+ = )", r"\1", template(name)))
     for *tables, key in keys_of(model):
+        if "phase" in (*tables, key):  # In place of [timing].
+            continue
         table, section = shown, model
         for step in tables:
             table, section = table[step], section.model_fields[step].annotation
+            section = (*get_args(section), section)[0]
         default = section.model_fields[key].default
         assert key in table
         if isinstance(default, str | int | float):

@@ -1,7 +1,7 @@
 import pytest
 
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.texts import phase_text, screen_texts
+from sketchgaze.protocols.texts import screen_texts
 from tests.protocols.changed import changed
 
 
@@ -60,7 +60,7 @@ def test_an_unknown_placeholder_is_refused(text, message):
 
 def test_cues():
     protocol = changed(texts={"cues": {"cafe\u0301": "喫茶店"}})
-    assert [phase_text(protocol, protocol.phases[0], {"category": category}) for category in ("café", "{trials}")] == [
+    assert [protocol.trial_phases({"category": category})[0].text for category in ("café", "{trials}")] == [
         "喫茶店",
         "{trials}",
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from sketchgaze.analysis.session.model import Session, trial_variables
 from sketchgaze.protocols.load import stored_protocol
-from sketchgaze.protocols.model import PAPER_PHASES
+from sketchgaze.protocols.phases import PAPER_PHASES
 from sketchgaze.protocols.trackers import describe_tracker
 from sketchgaze.wording import sentence
 
