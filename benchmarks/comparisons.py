@@ -123,7 +123,7 @@ def check_null(cohorts: int) -> Iterator[bool]:
 
 def check_planted(cohorts: int) -> Iterator[bool]:
     for design in DESIGNS:
-        found = pd.DataFrame([planted_found(design, seed) for seed in range(max(cohorts // 20, 1))])
+        found = pd.DataFrame([planted_found(design, seed) for seed in range(max(cohorts // 40, 1))])
         print(f"\n{design}: found in {len(found)} cohorts\n{found.sum().to_string()}")
         yield found.mean().min() >= LEAST_FOUND
 

@@ -1,6 +1,7 @@
 """Real gaze dealt into conditions at random by ../shared/tools/null_cohorts.py, and effects to plant in it."""
 
 import importlib.util
+import os
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -31,8 +32,9 @@ def null_cohort(design: str, seed: int) -> pd.DataFrame:
     path = WORK / "null_cohorts" / f"{design}-{seed}.parquet"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        tool().cohort(design, seed).to_parquet(path.with_suffix(".part"))
-        path.with_suffix(".part").replace(path)
+        scratch = path.with_suffix(f".{os.getpid()}")  # Another run may want the same cohort.
+        tool().cohort(design, seed).to_parquet(scratch)
+        scratch.replace(path)
     return pd.read_parquet(path)
 
 

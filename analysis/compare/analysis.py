@@ -124,7 +124,7 @@ def _chosen(data: ViewingData, names: str | Sequence[str] | None) -> list[Measur
     known, variables = {measure.name: measure for measure in own}, data.dataset.variables
     if names is None:
         names = [*known, *filter(is_response, variables)]
-    names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+    names = list(dict.fromkeys(map(str.strip, names.split(",") if isinstance(names, str) else names)))
     for name in names or [""]:
         check_choice("`measures=`", name, [*known, *variables])
     return [known.get(name) or variable_measure(data, name) for name in names]

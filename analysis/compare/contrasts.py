@@ -1,7 +1,7 @@
 """Which levels are compared with which, and the result for one measure."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -43,13 +43,22 @@ class Contrast:
 
     def design(self, values: np.ndarray | None = None) -> Design:
         """Of the viewings that have any of `values`, or of all. Its `rows` are those of the dataset's viewings."""
-        rows = self.rows
-        if values is not None:
-            rows = rows[~np.isnan(values[rows].reshape(len(rows), -1)).all(axis=1)]
+        if values is None:
+            return self._design(self.rows)
+        rows = self.rows[~np.isnan(values[self.rows].reshape(len(self.rows), -1)).all(axis=1)]
+        for level, own in ((self.reference, ~self.is_level), (self.level, self.is_level)):
+            if not own[rows].any():
+                raise Unsupported(f"no viewing of {level} has a value")
+        try:
+            return self._design(rows)
+        except Unsupported as reason:
+            raise Unsupported(f"among the viewings with a value, {reason}") from None
+
+    def _design(self, rows: np.ndarray) -> Design:
         levels = np.where(self.is_level[rows], self.level, self.reference)
         labels = self.data.participant[rows], self.data.stimulus[rows], levels
         design = design_of(*labels, self.level, self.reference, between_stimuli=self.between_stimuli)
-        return Design(rows[design.rows], design.is_level, design.participants, design.stimuli)
+        return replace(design, rows=rows[design.rows])
 
 
 @dataclass(frozen=True)
@@ -75,18 +84,16 @@ class ConditionMeasure:
 
 def compare_values(values: np.ndarray, contrast: Contrast) -> Comparison:
     """The comparison of a measure of a viewing. Each level's mean is over the viewings that are compared."""
-    try:
-        design = contrast.design(values)
-    except Unsupported as reason:
-        raise Unsupported(f"where it is known, {reason}") from None
+    design = contrast.design(values)
     found = difference(values, design)
+    sides = design.rows[design.is_level], design.rows[~design.is_level]
     if np.isnan(found.p):
         raise Unsupported(
-            "it is the same in every viewing"
-            if np.ptp(values[design.rows]) == 0
+            "it never varies within a level"
+            if all(np.ptp(values[rows]) == 0 for rows in sides)
             else "too few participants or stimuli vary in it to say how others would"
         )
-    level, reference = (mean_of(contrast.data, values, design.rows[own]) for own in (design.is_level, ~design.is_level))
+    level, reference = (mean_of(contrast.data, values, rows) for rows in sides)
     method = f"two-way jackknife; {design.words}"
     return Comparison(found, level, reference, len(design.participants), len(design.stimuli), method)
 

@@ -14,7 +14,7 @@ from sketchgaze.analysis.findings import Unsupported
 
 _RESPONSE = re.compile(r"(?:(?P<phase>.+)_)?(?P<kind>response|rt_ms|correct)", re.IGNORECASE)
 _FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_NO_VALUE = ["", "na", "n/a", "nan", "none", "."]
+_NO_VALUE = ["", "na", "n/a", "nan", "none", ".", "inf", "-inf"]
 
 
 @dataclass(frozen=True)

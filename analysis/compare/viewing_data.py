@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from sketchgaze.analysis.compare.pupil import pupil_changes
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.viewings import VIEWING
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, OFF_STIMULUS, VIEWING
+from sketchgaze.analysis.dataset.window import OUTSIDE_WINDOW
 from sketchgaze.analysis.findings import Unsupported
 from sketchgaze.analysis.stats.design import Factor
 from sketchgaze.stimuli.contours import contours_of
@@ -53,9 +54,14 @@ class ViewingData:
 
     @cached_property
     def saccades(self) -> pd.DataFrame:
-        """Those that begin in the time window. Steps between fixations without times are all kept."""
-        saccades, (from_ms, to_ms) = self.dataset.saccades, self.dataset.window
-        return self.with_rows(saccades[~((saccades["onset_ms"] < from_ms) | (saccades["onset_ms"] >= to_ms))])
+        """Those that begin in the time window, or have no time. A step to or from a rejected fixation is none."""
+        saccades, every, (from_ms, to_ms) = self.dataset.saccades, self.dataset.fixations, self.dataset.window
+        saccades = saccades[~((saccades["onset_ms"] < from_ms) | (saccades["onset_ms"] >= to_ms))]
+        rejected = every[~every["excluded"].isin(["", AT_ONSET, OFF_STIMULUS, OUTSIDE_WINDOW])]
+        for end in ("start", "end") if len(rejected) else ():
+            ends = pd.MultiIndex.from_frame(saccades[[*VIEWING, f"{end}_x_px", f"{end}_y_px"]])
+            saccades = saccades[~ends.isin(pd.MultiIndex.from_frame(rejected[[*VIEWING, "x_px", "y_px"]]))]
+        return self.with_rows(saccades)
 
     def with_rows(self, events: pd.DataFrame) -> pd.DataFrame:
         return events.assign(row=self._keys.get_indexer(pd.MultiIndex.from_frame(events[VIEWING])))

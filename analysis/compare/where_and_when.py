@@ -83,8 +83,6 @@ def time_findings(contrasts: Sequence[Contrast], seed: int) -> Findings:
 
 def _course_findings(course: Course, contrasts: Sequence[Contrast], seed: int) -> Findings:
     edges_ms, values = course.of(contrasts[0].data)
-    if np.isnan(values).all():
-        raise Unsupported("no viewing has a value")
     designs, arrays, rows = _designs(contrasts, values), {}, []
     for contrast, design in designs.items():
         clusters = cluster_test(values, design, seed)
@@ -151,7 +149,7 @@ def _designs(contrasts: Sequence[Contrast], values: np.ndarray) -> dict[Contrast
     """Of the contrasts that have one."""
     designs, reason = for_each_contrast(contrasts, lambda contrast: contrast.design(values))
     if not designs:
-        raise Unsupported(f"where it is known, {reason}")
+        raise Unsupported(reason)
     return designs
 
 

@@ -35,7 +35,7 @@ def by_viewing(table, draw):
 
 def test_each_level_is_compared_with_the_first_in_the_alphabet(study):
     longer = study.assign(duration_ms=study["duration_ms"] + 100 * (study["condition"] == "primed"))
-    tables = sg.compare(longer, measures=["mean_duration_ms", "fixations"]).tables
+    tables = sg.compare(longer, measures="mean_duration_ms, fixations").tables
     assert tables["comparisons"].columns.tolist() == COLUMNS.split()
     rows = tables["comparisons"].merge(tables["comparison_means"]).set_index(["measure", "level"])
     primed, neutral = rows.loc["mean_duration_ms", "primed"], rows.loc["mean_duration_ms", "Neutral"]
@@ -54,8 +54,9 @@ def test_responses_are_compared_however_they_are_written(study):
     table = study.assign(
         question_correct=np.where(right, "TRUE", "FALSE"),
         question_response=np.where(right, "f", "j"),
-        question_rt_ms=np.where(right, by_viewing(study, lambda rng, count: rng.normal(900, 50, count)), np.nan),
+        question_rt_ms=np.where(right, by_viewing(study, lambda rng, count: rng.normal(900, 50, count)), np.inf),
         name_response=study["stimulus"],
+        name_correct=True,
     )
     found = sg.compare(table)
     rows = found.tables["comparisons"].query("level == 'primed'").set_index("measure")
@@ -64,6 +65,7 @@ def test_responses_are_compared_however_they_are_written(study):
     assert rows.loc["question_rt_ms", "ci_low"] < 0 < rows.loc["question_rt_ms", "ci_high"]
     assert found.facts["measures"]["question_response"] == ("'j' as the response (question)", "share")
     assert "30 different answers" in found.left_out["name_response"]
+    assert "never varies" in found.left_out["name_correct (condition)"]
 
 
 @pytest.mark.parametrize(

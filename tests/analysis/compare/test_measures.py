@@ -55,6 +55,11 @@ def test_a_bare_table_gives_what_positions_can():
     assert {"mean_duration_ms", "first_saccade_latency_ms"} <= found.left_out.keys()
 
 
+def test_a_fixation_that_the_table_rejects_makes_no_saccade():
+    table = TABLE.assign(x_px=[10, 40, -9999, 50, 50], excluded=["", "", "blink", "", ""])
+    assert viewings(table)["saccade_amplitude_deg"][0] == 5
+
+
 def test_a_window_confines_every_measure():
     first = viewings(TABLE, window="200:400").iloc[0]
     assert first[["fixations", "dwell_head_ms", "dwell_left_wing_ms"]].tolist() == [1, 0, 180]
