@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.compare.viewing_data import ViewingData
-from sketchgaze.analysis.dataset.fixation_columns import map_texts, to_label
+from sketchgaze.analysis.dataset.fixation_columns import to_label
 from sketchgaze.analysis.dataset.load import Dataset
 from sketchgaze.analysis.findings import POOLED, Unsupported
 from sketchgaze.analysis.stats.crossed import difference, mean
 from sketchgaze.analysis.stats.design import Design, design_of
 from sketchgaze.analysis.stats.jackknife import Estimate
 from sketchgaze.errors import check_choice
+from sketchgaze.tables.cells import map_texts
 from sketchgaze.wording import pluralize
 
 T = TypeVar("T")

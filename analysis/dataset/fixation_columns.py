@@ -1,18 +1,16 @@
 """The columns of a fixation table, typed alike whether they come from a file or a DataFrame."""
 
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from sketchgaze.errors import InputError, notice
 from sketchgaze.tables import read_table
-from sketchgaze.tables.cells import numbers_or_texts, to_numbers
+from sketchgaze.tables.cells import map_texts, numbers_or_texts, to_numbers
 from sketchgaze.tables.layout import column_key, find_columns, missing_columns, quote_cell
 
 COLUMNS = (
@@ -100,17 +98,10 @@ def to_variable(values: pd.Series) -> pd.Series:
 def _numbers(name: str, values: pd.Series, locate: RowLocator) -> np.ndarray:
     if values.dtype.kind in "iuf":
         return values.to_numpy(float, na_value=np.nan)
-    cells = pa.chunked_array([pa.array(map_texts(values, str), pa.string())])
-    return to_numbers({name: cells}, locate)[name]
+    return to_numbers({name: map_texts(values, str)}, locate)[name]
 
 
 def to_label(value: object) -> str:
     if isinstance(value, float) and value.is_integer():  # pandas makes floats of whole numbers beside a gap.
         value = int(value)
     return unicodedata.normalize("NFC", str(value))  # macOS stores an accent as a character of its own.
-
-
-def map_texts(values: pd.Series | np.ndarray, change: Callable[[Any], str]) -> pd.Series:
-    """Apply `change` once to each distinct value. Missing values become ""."""
-    codes, distinct = pd.factorize(values)
-    return pd.Series([*map(change, distinct.tolist()), ""], dtype=str).take(codes).reset_index(drop=True)

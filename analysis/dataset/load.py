@@ -12,7 +12,7 @@ import pandas as pd
 from sketchgaze.analysis.dataset import decisions, fixation_table, gaze
 from sketchgaze.analysis.dataset.cohorts import Cohort, SessionRef, Source, open_cohorts
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
-from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, map_texts, to_label, to_variable
+from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, to_label, to_variable
 from sketchgaze.analysis.dataset.people import Member, SamePerson, member_labels, person_labels
 from sketchgaze.analysis.dataset.sessions import PLACEMENT, Verdicts, judge_trials, lack_in_trials, session_tables
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
@@ -29,6 +29,7 @@ from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.study import Study
 from sketchgaze.stimuli.catalogue import Stimulus
+from sketchgaze.tables.cells import map_texts
 from sketchgaze.tables.layout import escape_filename
 
 _Exclusion = tuple[str, int, str, str]

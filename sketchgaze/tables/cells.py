@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,15 @@ import pyarrow.compute as pc
 
 from sketchgaze.errors import InputError
 from sketchgaze.tables.layout import quote_cell
+from sketchgaze.tables.lines import holds
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
 _ACTIVE = re.compile(r"\A[=+\-@＝＋－＠'\s]|\s\Z")
 _GAPS = " \u00a0\u202f\u2009'’"
-_OTHER_MARK = {".": ",", ",": "."}
+_NUMBER = rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([,{_GAPS}]\d{{3}})+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _YES, _NO = ("true", "yes", "1", "1.0", "1,0"), ("false", "no", "0", "0.0", "0,0")  # pandas writes 1.0 beside a gap.
 _PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})([.,]\d+([eE][-+]?\d{1,2})?)?|-?[1-9][eE][-+]\d\d"
-_MARK_NAME = {".": "point", ",": "comma"}
 
 Place = Callable[[int], str]
 """From a row's position to its place in a message, such as `a.csv, line 7`."""
@@ -39,80 +41,92 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _ACTIVE.search(cell[1:]) else cell.rstrip()
 
 
-def each_text(column: pa.Array | pa.ChunkedArray, change: Callable[[str], str]) -> pa.ChunkedArray:
-    """Apply `change` once to each distinct text."""
-    distinct = pc.unique(column)
-    before = distinct.to_pylist()
-    after = [change(text) for text in before]
-    return column if after == before else pa.array(after, column.type).take(pc.index_in(column, distinct))
+def map_texts(values: pd.Series | np.ndarray, change: Callable[[Any], str]) -> pd.Series:
+    """Apply `change` once to each distinct value. Missing values become ""."""
+    codes, distinct = pd.factorize(values)
+    return pd.Series([*map(change, distinct.tolist()), ""], dtype=str).take(codes).reset_index(drop=True)
 
 
-def _fits(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}{_GAPS}]\d{{3}})+)"
-    number = rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
-    return np.asarray(pc.match_substring_regex(cells, number).fill_null(True))
+class _Cell(NamedTuple):
+    row: int
+    column: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.column} is {quote_cell(self.text)}"
 
 
-def _without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
-
-
-def _decimal_mark(columns: Mapping[str, pa.ChunkedArray], place: Place, separator: str) -> str:
-    """The one mark with which every cell is a number. `1,234` alone does not say which that is."""
-    proofs: dict[str, tuple[int, str, str]] = {}
-    doubt = None
-    for name, raw in columns.items():
-        cells = _without_missing(raw)
-        point, comma = _fits(cells, "."), _fits(cells, ",")
-        if not (point | comma).all():
-            row = int(np.argmin(point | comma))
-            raise InputError(
-                f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is not a number. "
-                "Write the number alone, or delete the row if it holds no data."
-            )
-        for mark, proves in ((".", ~comma), (",", ~point)):
-            if proves.any() and mark not in proofs:
-                proofs[mark] = (row := int(np.argmax(proves)), name, cells[row].as_py())
-        # Semicolons are the habit of places that group thousands with a point.
-        marked = np.asarray(pc.match_substring_regex(cells, "[.,]" if separator == ";" else ",").fill_null(False))
-        if doubt is None and marked.any():
-            doubt = (row := int(np.argmax(marked)), name, cells[row].as_py())
-    if len(proofs) == 2:
-        (_, first), (mark, later) = sorted(proofs.items(), key=lambda proof: proof[1])
-        raise InputError(
-            f"{place(later[0])}: {later[1]} is {quote_cell(later[2])}, with a decimal {_MARK_NAME[mark]}, "
-            f"but {first[1]} is {quote_cell(first[2])} at {place(first[0])}. Use one decimal mark throughout."
-        )
-    if not proofs and doubt:
-        row, name, value = doubt
-        raise InputError(
-            f"{place(row)}: {name} is {quote_cell(value)}, which could be {value.replace(',', '.')} with decimals or "
-            f"{re.sub('[.,]', '', value)}, and no other number settles it. Save the file with commas between cells, "
-            "decimal points and no thousands separators."
-        )
-    return next(iter(proofs), ".")
-
-
-def to_numbers(columns: Mapping[str, pa.ChunkedArray], place: Place, separator: str = ",") -> dict[str, np.ndarray]:
+def to_numbers(
+    columns: Mapping[str, pa.ChunkedArray | pd.Series], place: Place, separator: str = ","
+) -> dict[str, np.ndarray]:
     """Columns of text as floats, NaN where missing. All must have the same decimal mark."""
-    if separator != ";":  # Plain numbers are the rule, and need none of the slow checks below.
-        with suppress(pa.ArrowInvalid):
-            return {name: _finite(_without_missing(cells).cast(pa.float64())) for name, cells in columns.items()}
-    mark, numbers = _decimal_mark(columns, place, separator), {}
-    for name, cells in columns.items():
-        plain = pc.replace_substring_regex(_without_missing(cells), f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
-        values = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-").cast(pa.float64())
-        if (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
-            raise InputError(f"{place(row)}: {name} is {quote_cell(cells[row].as_py())}, which is too large. Mend it.")
-        numbers[name] = _finite(values)
+    table = pa.table(columns)
+    proof = _first_marked(table, lambda cells: _is_number(cells) != _is_number(_swap_marks(cells)))
+    # Semicolons are the habit of places that group thousands with a point.
+    doubtful = "[.,]" if separator == ";" else ","
+    if not proof and (doubt := _first_marked(table, lambda cells: _matches(cells, doubtful) & _is_number(cells))):
+        raise InputError(
+            f"{place(doubt.row)}: {doubt}, which could be {doubt.text.replace(',', '.')} with decimals or "
+            f"{re.sub('[.,]', '', doubt.text)}, and no other number settles it. Save the file with commas between "
+            "cells, decimal points and no thousands separators."
+        )
+    return {name: _floats(name, table[name].combine_chunks(), proof, place) for name in columns}
+
+
+def _floats(name: str, texts: pa.Array, proof: _Cell | None, place: Place) -> np.ndarray:
+    """`proof` is a cell that is a number with one decimal mark only."""
+    commas = proof and not re.match(_NUMBER, proof.text)
+    cells = _swap_marks(_without_missing(texts)) if commas else _without_missing(texts)
+    with suppress(pa.ArrowInvalid):  # Plain numbers are the rule, and need none of the slow checks below.
+        values = cells.cast(pa.float64())
+        if pc.all(pc.is_finite(values), min_count=0).as_py():  # Arrow takes `inf` for a number.
+            return np.array(values)
+
+    def refusal(row: np.intp, problem: str) -> InputError:
+        return InputError(f"{place(int(row))}: {_Cell(int(row), name, texts[row].as_py().strip())}, {problem}")
+
+    if (wrong := ~_is_number(cells) & np.asarray(cells.is_valid())).any():
+        if proof and _is_number(_swap_marks(cells))[wrong.argmax()]:
+            mixed = f"with a decimal {'point' if commas else 'comma'}, but {proof} at {place(proof.row)}"
+            raise refusal(wrong.argmax(), f"{mixed}. Use one decimal mark throughout.")
+        remedy = "Write the number alone, or delete the row if it holds no data."
+        raise refusal(wrong.argmax(), f"which is not a number. {remedy}")
+    ungrouped = pc.replace_substring_regex(cells, f"[,{_GAPS}]", "")
+    numbers = np.array(pc.replace_substring(ungrouped, "−", "-").cast(pa.float64()))
+    if np.isinf(numbers).any():
+        raise refusal(np.isinf(numbers).argmax(), "which is too large. Mend it.")
     return numbers
 
 
-def _finite(values: pa.ChunkedArray) -> np.ndarray:
-    if not pc.all(pc.is_finite(values), min_count=0).as_py():
-        raise pa.ArrowInvalid("Arrow takes `inf` for a number.")
-    return np.require(values.to_numpy(), requirements="W")
+def _first_marked(table: pa.Table, test: Callable[[pa.Array], np.ndarray]) -> _Cell | None:
+    """The first cell that passes a test for cells with a point or a comma. Few tables are searched far."""
+    for name in table.column_names:
+        start = 0
+        for texts in table[name].chunks:
+            if holds(texts, ".,") and (passed := test(cells := _without_missing(texts))).any():
+                return _Cell(start + int(passed.argmax()), name, cells[passed.argmax()].as_py())
+            start += len(texts)
+    return None
+
+
+def _without_missing(texts: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+
+
+def _swap_marks(cells: pa.Array) -> pa.Array:
+    """Points for commas and commas for points, so that only numbers with a decimal point need reading."""
+    validity, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(text.to_pybytes().translate(_SWAP_MARKS))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
+
+
+def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def _is_number(cells: pa.Array) -> np.ndarray:
+    return _matches(cells, _NUMBER)
 
 
 def to_flags(texts: pd.Series, place: Place) -> np.ndarray:
@@ -134,7 +148,7 @@ def numbers_or_texts(texts: pd.Series) -> pd.Series:
     if cells.empty or not cells.str.fullmatch(_PLAIN_NUMBER).all():
         return texts
     try:
-        values = pd.Series(to_numbers({"": pa.chunked_array([cells.tolist()])}, str)[""])
+        values = pd.Series(to_numbers({"": cells}, str)[""])
     except InputError:
         return texts
     if not values.is_unique or {".", ","} <= set("".join(cells)):

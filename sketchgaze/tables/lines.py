@@ -109,6 +109,12 @@ class Lines:
         return size
 
 
+def holds(texts: pa.Array, characters: str) -> bool:
+    """False if no text has one of these characters. It is far quicker than a search in each text."""
+    data = texts.buffers()[2].to_pybytes()
+    return any(character.encode() in data for character in characters)
+
+
 def notice_cut(path: Path, line: int) -> None:
     notice(f"{path} is cut short at line {line}. The lines before it are kept.")
 

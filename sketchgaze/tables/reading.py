@@ -1,5 +1,6 @@
 """CSV and TSV as people save them."""
 
+import string
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchgaze.errors import InputError
-from sketchgaze.tables.cells import each_text, place_in, to_numbers, unguarded
+from sketchgaze.tables.cells import map_texts, place_in, to_numbers, unguarded
 from sketchgaze.tables.layout import Header, find_columns, find_header, letters, missing_columns, quote_cell
 from sketchgaze.tables.lines import Lines, first_bytes, first_lines, notice_cut
 from sketchgaze.tables.rows import Cells, joined_rows, split
@@ -55,7 +56,7 @@ def read_table(
     lines = np.concatenate(numbered)
     columns = {name: pa.chunked_array(chunks.pop(name), pa.string()) for name in places}
     values = to_numbers({n: columns.pop(n) for n in places if n in numbers}, place_in(path, lines), header.separator)
-    values |= {name: each_text(column, unguarded).to_pandas().array for name, column in columns.items()}
+    values |= {name: map_texts(column.to_pandas(), unguarded).array for name, column in columns.items()}
     frame = pd.DataFrame({name: values[name] for name in places}, index=lines, copy=False)
     blank = np.all([frame[name] == "" if name in columns else frame[name].isna() for name in places], axis=0)
     frame = frame[~blank] if blank.any() else frame
@@ -85,10 +86,9 @@ def _rows(source: Lines, header: Header, asked: dict[str, int]) -> Iterator[Cell
     short = None  # A last row that is short may be where the file was cut.
     below = (batch.where(batch.line_numbers > header.line) for batch in source)
     for batch in joined_rows(path, below, separator):
-        filled = batch.where(np.asarray(pc.match_substring_regex(batch.lines, rf'[^\s{separator}"]|"""')))
-        cells = split(path, filled, separator)
-        # Files that were joined repeat the header.
-        cells = cells.where(~np.all([cells.equal(at, header.names[at]) for at in asked.values()], axis=0))
+        content = pc.ascii_ltrim(batch.lines, f'{string.whitespace}{separator}"')
+        cells = split(path, batch.where(np.asarray(pc.binary_length(content)) > 0), separator)
+        cells = cells.without({at: header.names[at] for at in asked.values()})  # Files that were joined.
         if short is not None and len(cells):
             raise _ragged(short, separator, width)
         ragged = cells.counts < width

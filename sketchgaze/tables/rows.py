@@ -1,7 +1,7 @@
 """Lines split into cells, for the tables that people save and those that trackers write. Rows may differ in length."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from sketchgaze.errors import InputError
-from sketchgaze.tables.lines import MAX_LINE_BYTES, Batch
+from sketchgaze.tables.lines import MAX_LINE_BYTES, Batch, holds
 
 _QUOTED = r'"(?:[^"]|"")*"'
 
@@ -50,6 +50,13 @@ class Cells:
     def equal(self, place: int, text: str) -> np.ndarray:
         return np.asarray(pc.equal(self.texts(place), text))
 
+    def without(self, texts: Mapping[int, str]) -> "Cells":
+        """Without the rows that have all of these texts in their places, as a header that is repeated does."""
+        alike = np.ones(len(self), bool)
+        for place, text in texts.items():
+            alike[alike] = self.where(alike).equal(place, text)
+        return self.where(~alike)
+
     def rest(self, place: int, separator: str) -> list[str]:
         """Each row from `place` on, for a free text that may hold the separator."""
         rows = (
@@ -62,12 +69,12 @@ class Cells:
 def split(path: Path, batch: Batch, separator: str) -> Cells:
     """The cells of a batch from `joined_rows` or `single_lines`. Arrow parses the rows of each length in one go."""
     bare = batch.lines
-    if _has_quotes(batch):
+    if holds(bare, '"'):
         bare = pc.replace_substring_regex(bare, f"(^|{separator}){_QUOTED}", r"\1")
     counts = pc.count_substring(bare, separator).to_numpy() + 1
     columns, size = [pa.array([], pa.string())], 0
     starts, steps = np.zeros((2, len(counts)), int)
-    for count in np.unique(counts):
+    for count in pc.unique(counts).to_pylist():
         rows = np.flatnonzero(counts == count)
         names = list(map(str, range(count)))
         text = f"{separator.join(names)}\n".encode() + batch.lines.take(rows).buffers()[2].to_pybytes()
@@ -117,13 +124,9 @@ def single_lines(batch: Batch, separator: str) -> Batch:
     return replace(batch, lines=pa.array(lines))
 
 
-def _has_quotes(batch: Batch) -> bool:
-    return b'"' in batch.lines.buffers()[2].to_pybytes()
-
-
 def _irregular(batch: Batch, separator: str) -> np.ndarray:
     """The lines whose quotes do more than enclose whole cells."""
-    if not _has_quotes(batch):
+    if not holds(batch.lines, '"'):
         return np.empty(0, int)
     return np.flatnonzero(pc.invert(pc.match_substring_regex(batch.lines, _row_pattern(separator))))
 

@@ -5,7 +5,6 @@ from typing import NoReturn
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from sketchgaze.analysis.formats.importers.parsed import Source
 from sketchgaze.analysis.formats.importers.readers.vendor_text import Places, Rows, to_frame
@@ -90,7 +89,7 @@ def _read_rows(path: Path, header: Header, numbers: Places, texts: Places) -> pd
         parts.append(to_frame(cells, {}, places).set_axis(cells.line_numbers))
     rows = pd.concat(parts).replace(list(_EMPTY), "")
     named = {header.names[places[role]]: role for role in numbers if role in places}
-    columns = {name: pa.chunked_array([rows[role].tolist()], pa.string()) for name, role in named.items()}
+    columns = {name: rows[role] for name, role in named.items()}
     values = to_numbers(columns, place_in(path, rows.index), header.separator)
     return rows.assign(**{role: values[name] for name, role in named.items()})
 

@@ -37,8 +37,7 @@ class Rows:
         for batch in self.lines:
             filled = np.asarray(pc.match_substring_regex(batch.lines, _FILLED))
             rows = single_lines(batch.where(filled & (batch.line_numbers > self.header.line)), self.header.separator)
-            cells = split(self.lines.path, rows, self.header.separator)
-            yield cells.where(~cells.equal(at, name))
+            yield split(self.lines.path, rows, self.header.separator).without({at: name})
 
     def read(self, numbers: Places, texts: Places, timed: bool = False) -> pd.DataFrame:
         return pd.concat([to_frame(cells, numbers, texts, timed) for cells in self], ignore_index=True)
