@@ -14,6 +14,9 @@ from scipy.special import stdtr, stdtrit
 FEWEST_UNITS = 3
 """Two participants, or two stimuli, say too little about how others would differ."""
 
+# Units that happen to agree must not hide the noise of single viewings. Up to this many degrees of freedom their
+# variance is held at that noise. With more it can be trusted further, and so high a floor would only cost power.
+_FEW_DF, _LOWEST_FLOOR = 10, 0.7
 # A variance that is held at a floor varies about a third as much as one that is free.
 _SHARE_AT_FLOOR = 1 / 3
 
@@ -73,8 +76,7 @@ def crossed_estimate(
     """`value` with its 95% interval, from the `jackknife_variance` of each kind of unit.
 
     The noise of single viewings is in both of the first two, so it is taken off once. Without `viewings` it is counted
-    twice, which errs on the wide side. Neither participants nor stimuli can add less than nothing, so the variance is
-    never below any of the three.
+    twice, which errs on the wide side. The variance never falls far below that noise, and so is never negative.
     """
     noise, noise_df = viewings or Variance(0.0, np.inf)
     # Single viewings also differ because their participants and stimuli do, which shows when either are few.
@@ -84,9 +86,11 @@ def crossed_estimate(
     noise = np.maximum(noise - shared, 0)
     variance, unsteadiness = -noise, noise**2 / noise_df
     for own in (participants, stimuli):
-        floored = np.maximum(own.value, noise)
+        floor = noise * np.clip(_FEW_DF / own.df, _LOWEST_FLOOR, 1)
+        floored = np.maximum(own.value, floor)
         variance = variance + floored
-        unsteadiness = unsteadiness + floored**2 / own.df * np.where(own.value < noise, _SHARE_AT_FLOOR, 1)
+        unsteadiness = unsteadiness + floored**2 / own.df * np.where(own.value < floor, _SHARE_AT_FLOOR, 1)
+    variance = np.maximum(variance, _LOWEST_FLOOR * noise)
     estimate = np.asarray(value, float)
     # What is left of a constant after rounding is no variance.
     se = np.where(variance > (1e-10 * estimate) ** 2, np.sqrt(variance), np.nan)

@@ -81,8 +81,9 @@ def test_the_jackknife_of_a_mean_is_its_squared_standard_error():
 
 
 def test_a_variance_that_would_be_negative_is_the_noise():
-    found = crossed_estimate(1, Variance(1.0, 9), Variance(1.0, 29), Variance(4.0, 299))
+    found = crossed_estimate(1, Variance(1.0, 4), Variance(1.0, 9), Variance(4.0, 49))
     assert found.se == 2 and found.ci_low < -2.9
+    assert 1.6 < crossed_estimate(1, Variance(1.0, 39), Variance(1.0, 99), Variance(4.0, 3999)).se < 2
 
 
 @pytest.mark.parametrize(
