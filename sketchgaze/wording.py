@@ -25,6 +25,11 @@ def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else fixed(3)(p)
 
 
+def p_equals(p: float) -> str:
+    """`p = 0.012`, or `p < 0.001`."""
+    return f"p {'= ' * (p >= 0.001)}{p_value(p)}"
+
+
 def estimate(value: float, low: float, high: float, form: Format, lead: str = "") -> str:
     """`0.61 (0.58 to 0.64)`, or the value alone. An interval of no width only says that no resample differed."""
     return f"{form(value)} ({lead}{form(low)} to {form(high)})" if low < high else form(value)
@@ -46,6 +51,12 @@ def pluralize(count: float, one: str, many: str = "") -> str:
 def listed(items: Iterable[str], joint: str = "and") -> str:
     *rest, last = list(items) or [""]
     return f"{', '.join(rest)} {joint} {last}" if rest else last
+
+
+def some(items: Iterable[str], other: str, most: int = 5) -> str:
+    """`a, b and 7 other levels`: a list of at most `most` entries. `other` names one of the rest."""
+    every = list(items)
+    return listed(every if len(every) <= most else [*every[: most - 1], pluralize(len(every) - most + 1, other)])
 
 
 def sentence(text: str) -> str:

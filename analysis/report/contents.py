@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from sketchgaze.analysis.report import paper, summary, tables
-from sketchgaze.analysis.report.elements import Content, Element, Paragraphs, Table, figure_of
+from sketchgaze.analysis.report import comparison, paper, summary, tables, where_and_when
+from sketchgaze.analysis.report.elements import Content, Element, Paragraphs, Table, figure_of, reasons
 from sketchgaze.analysis.report.figures import category_maps, charts, confusion, gallery
 from sketchgaze.analysis.report.methods import methods_text
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.errors import as_flags
-from sketchgaze.wording import listed, sentence
 
 
 def _viewer(results: Results) -> Iterator[Element]:
@@ -22,6 +21,8 @@ def _viewer(results: Results) -> Iterator[Element]:
 def _notes(results: Results) -> Iterator[Element]:
     if results.notes:
         yield Paragraphs([("", as_flags(note)) for note in results.notes])
+    if not results.compared:
+        yield from comparison.left_out(results)
 
 
 def _methods(results: Results) -> Iterator[Element]:
@@ -48,8 +49,9 @@ def _provenance(results: Results) -> Iterator[Element]:
 
 # Each section by its id and title. One that has the id of an analysis ends with what that analysis left out.
 CONTENTS: dict[tuple[str, str], list[Content]] = {
-    ("summary", "Summary"): [summary.answers, paper.beside_the_paper],
-    ("compare", "Comparisons"): [],
+    ("comparison", "Comparison"): [comparison.elements],
+    ("where-and-when", "Where and when"): [where_and_when.elements],
+    ("summary", "Summary of the study"): [summary.answers, paper.beside_the_paper],
     ("data", "Data quality"): [tables.tracking, tables.exclusions, tables.COUNTS],
     ("ioc", "Congruency"): [charts.congruency, tables.CONGRUENCY],
     ("maps", "Fixation maps"): [category_maps.figures, gallery.figures, tables.hotspots, tables.DURATION_AND_COUNT],
@@ -87,15 +89,6 @@ def sections_of(results: Results) -> Iterator[Section]:
     for (name, title), contents in CONTENTS.items():
         elements = [element for content in contents for element in content(results)]
         elements = [element for element in elements if not (isinstance(element, Table) and element.rows.empty)]
-        if name in results.by_section:
-            elements += _left_out(results, name)
+        elements += reasons(results.left_out(name))
         if elements:
             yield Section(name, title, elements)
-
-
-def _left_out(results: Results, section: str) -> Iterator[Element]:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in results.by_section[section].left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    if items := [(f"Left out: {listed(names)}.", sentence(as_flags(why))) for why, names in by_reason.items()]:
-        yield Paragraphs(items, "absent")

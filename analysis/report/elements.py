@@ -10,7 +10,11 @@ import pandas as pd
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.report.figures.canvas import Drawing
 from sketchgaze.analysis.report.results import Results
+from sketchgaze.errors import as_flags
 from sketchgaze.files import safe_name
+from sketchgaze.wording import listed, sentence
+
+_MOST_REASONS = 8
 
 Columns = dict[str, Callable[[Any], str]]
 """Each header, and how its cell is written from a row of `DataFrame.itertuples`."""
@@ -52,6 +56,7 @@ class Figure:
     draw: Callable[[], Drawing]
     """It may run in another process, so it is a `partial` that holds only what it draws."""
     level: str = ""
+    folded: bool = False
     kind = "figure"
 
     @property
@@ -63,6 +68,18 @@ class Figure:
 Element = Paragraphs | Table | Figure
 Content = Callable[[Results], Iterable[Element]]
 """An entry in the page's contents. It gives nothing if the results lack what it shows."""
+
+
+def reasons(left_out: dict[str, str]) -> Iterator[Element]:
+    """Why each thing is left out. Many reasons are folded away."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(sentence(as_flags(reason)), []).append(name)
+    if len(by_reason) > _MOST_REASONS:
+        rows = pd.DataFrame({"what": map(listed, by_reason.values()), "why": by_reason.keys()})
+        yield Table("Left out", rows, {"What": lambda row: row.what, "Why": lambda row: row.why}, {}, open_rows=0)
+    elif by_reason:
+        yield Paragraphs([(f"Left out: {listed(names)}.", why) for why, names in by_reason.items()], "absent")
 
 
 def level_column(results: Results, rows: pd.DataFrame) -> Columns:

@@ -1,5 +1,6 @@
 """The methods text on the analyses: a paragraph for each one that gave a result."""
 
+from sketchgaze.analysis.report.methods_comparison import comparison_paragraphs
 from sketchgaze.analysis.report.paper import AUTHORS
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import listed, whole
@@ -42,6 +43,8 @@ _PART_SPLITS = {"sequence": "by viewing", "stimulus": "by stimulus"}
 def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
     tables, facts = results.tables, results.facts
     paragraphs: dict[str, list[str]] = {}
+    if any(len(variable.rows) for variable in results.compared):
+        paragraphs |= comparison_paragraphs(results)
     if {"counts", "ioc_by_stimulus", "category_prediction"} & tables.keys():
         paragraphs["Fixation maps"] = _maps(results)
     if "ioc_summary" in tables:

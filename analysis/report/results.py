@@ -1,13 +1,20 @@
 """The findings, as the report looks things up in them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.findings import POOLED, Findings
+from sketchgaze.analysis.report.compared import compared_variables
 
 _MOST_LEVELS, _MOST_CATEGORIES = 8, 2000
+
+
+def records(rows: pd.DataFrame) -> Iterator[Any]:
+    """The rows as named tuples, whose fields a type checker cannot know."""
+    return iter(rows.itertuples())
 
 
 class Results:
@@ -18,6 +25,7 @@ class Results:
         whole = Findings.joined(by_section.values())
         self.tables, self.facts, self.notes, self._arrays = whole.tables, whole.facts, whole.notes, whole.arrays
         self.by: str = self.facts["by"]
+        self.compared = compared_variables(self.tables, self.facts)
         self.fixations = self.tables["fixations_used"]
         self._fixation_levels = self.fixations[self.by].astype(str).fillna(POOLED).replace("", POOLED)
         present = sorted(self._fixation_levels.unique())
@@ -52,6 +60,13 @@ class Results:
     def arrays(self, kind: str, level: str) -> dict[str, np.ndarray]:
         prefix = f"{level}/{kind}/"
         return {name.removeprefix(prefix): array for name, array in self._arrays.items() if name.startswith(prefix)}
+
+    def array(self, *path: str) -> Any:
+        """The array whose name has these parts, or None."""
+        return self._arrays.get("/".join(path))
+
+    def left_out(self, section: str) -> dict[str, str]:
+        return self.by_section.get(section, Findings()).left_out
 
     def fixations_in(self, level: str) -> pd.DataFrame:
         return self.fixations if level == POOLED else self.fixations[self._fixation_levels == level]

@@ -1,7 +1,6 @@
 """Figure 5: each category's sketch and fixation map, grouped by their hotspots."""
 
 import math
-import textwrap
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from sketchgaze.analysis.report.elements import Figure, level_title
 from sketchgaze.analysis.report.figures.canvas import Canvas, Drawing, Symbol
-from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
+from sketchgaze.analysis.report.figures.fonts import wrapped
 from sketchgaze.analysis.report.figures.pixels import DIVERGING, Mosaic, colour_bar, coloured, fitted, inked, resized
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.report.style import BLACK, INK, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
@@ -58,7 +57,7 @@ def _draw(
         row_groups = [groups.get(category, "") for category in row]
         if not headed.issuperset(row_groups):
             top = _head_groups(canvas, row_groups, headed, top, pitch)
-        labels = [_lines(name + f" ({stimuli[name]})" * few, pitch - 1, size_pt) for name in row]
+        labels = [wrapped(name + f" ({stimuli[name]})" * few, pitch - 1, size_pt) for name in row]
         top += max(map(len, labels)) * line_mm + 0.6
         for place, (category, label) in enumerate(zip(row, labels, strict=True)):
             left = 1 + place * pitch
@@ -102,13 +101,6 @@ def _head_groups(canvas: Canvas, row_groups: list[str], headed: set[str], top: f
 def _stretched(mean_ink: np.ndarray) -> np.ndarray:
     """A mean of thin lines is nearly white."""
     return np.clip(mean_ink / max(float(np.quantile(mean_ink, 0.995)), 1e-6), 0, 1)
-
-
-def _lines(name: str, room_mm: float, size_pt: float) -> list[str]:
-    if len(name) < 100 and width_mm(name, size_pt) <= room_mm:
-        return [name]
-    first, *rest = textwrap.wrap(name, len(name) // 2 + 2, break_long_words=False, drop_whitespace=False)
-    return [shortened(line.strip(), room_mm, size_pt) for line in (first, "".join(rest)) if line]
 
 
 def _caption(sketches: bool, apart: bool, marginal: bool) -> str:

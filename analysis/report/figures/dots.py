@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
+from sketchgaze.analysis.report.figures.axis import Axis, round_ticks
 from sketchgaze.analysis.report.figures.canvas import Canvas, Symbol
 from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
-from sketchgaze.analysis.report.style import COLUMN_MM, INK, LINE, MUTED, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
-from sketchgaze.wording import fixed
+from sketchgaze.analysis.report.style import COLUMN_MM, LINE, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
 
 FEW_ROWS = 40
 _GAP_MM = 5.0
@@ -44,6 +43,8 @@ class Panel:
     scale: str = ""
     """Panels that name the same scale share their limits."""
     include: tuple[float, ...] = (0.0,)
+    apart: bool = True
+    """Each series has a line of its own within a row."""
 
 
 def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Canvas:
@@ -60,7 +61,7 @@ def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Canvas:
     ticks = [_ticks(panel, panels, panel_mm) for panel in panels]
 
     legend = {item.label: item.symbol for panel in panels for item in panel.series if item.label}
-    legend |= {rule.label: rule.symbol for panel in panels for rule in panel.rules}
+    legend |= {rule.label: rule.symbol for panel in panels for rule in panel.rules if rule.label}
     top = (canvas.legend(legend, 0) if legend else 1) + (4.5 if any(panel.title for panel in panels) else 0.5)
     per_column, names = math.ceil(len(rows) / columns), list(rows)
     for column in range(columns):
@@ -71,27 +72,12 @@ def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Canvas:
         for at, label in zip(y, labels[chosen], strict=True):
             canvas.text(left - 1.8, at, label, size_pt, ha="right")
         for panel, panel_ticks in zip(panels, ticks, strict=True):
-            frame = _Frame(left, panel_mm, top, top + pitch * per_column, panel_ticks)
-            _draw_axis(canvas, panel, frame, size_pt)
-            _draw_estimates(canvas, panel, frame, names[chosen], y, pitch, 2.0 if dense else 3.0 if depth > 2 else 3.6)
+            axis = Axis(left, left + panel_mm, panel_ticks)
+            _draw_frame(canvas, panel, axis, top, top + pitch * per_column, size_pt)
+            _draw_estimates(canvas, panel, axis, names[chosen], y, pitch, 2.0 if dense else 3.0 if depth > 2 else 3.6)
             left += panel_mm + _GAP_MM
     canvas.height_mm = top + pitch * per_column + 8.5
     return canvas
-
-
-@dataclass(frozen=True)
-class _Frame:
-    left: float
-    width: float
-    top: float
-    bottom: float
-    ticks: np.ndarray
-
-    def x(self, values: np.ndarray) -> np.ndarray:
-        return self.left + (values - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]) * self.width
-
-    def verticals(self, values: np.ndarray, below_mm: float = 0) -> list[list[tuple[float, float]]]:
-        return [[(x, self.top), (x, self.bottom + below_mm)] for x in self.x(values)]
 
 
 def _ticks(panel: Panel, panels: list[Panel], panel_mm: float) -> np.ndarray:
@@ -101,34 +87,35 @@ def _ticks(panel: Panel, panels: list[Panel], panel_mm: float) -> np.ndarray:
         + [rule.at for other in sharing for rule in other.rules]
         + [panel.include]
     )
-    values = values[np.isfinite(values)] * panel.factor
-    low, high = values.min(), values.max()
-    locator = MaxNLocator(max(3, min(8, int(panel_mm / 5.5))), steps=[1, 2, 5, 10])
-    return np.asarray(locator.tick_values(low, high if high > low else low + 1))
+    return round_ticks(values * panel.factor, max(3, min(8, int(panel_mm / 5.5))))
 
 
-def _draw_axis(canvas: Canvas, panel: Panel, frame: _Frame, size_pt: float) -> None:
-    canvas.lines(frame.verticals(frame.ticks), LINE, 0.4)
-    marks = [[(x, frame.bottom), (x, frame.bottom + 0.8)] for x in frame.x(frame.ticks)]
-    canvas.lines([[(frame.left, frame.bottom), (frame.left + frame.width, frame.bottom)], *marks], INK, 0.5)
-    written = fixed(next((digits for digits in range(6) if np.allclose(frame.ticks.round(digits), frame.ticks)), 6))
-    for x, tick in zip(frame.x(frame.ticks), frame.ticks, strict=True):
-        canvas.text(x, frame.bottom + 2.4, written(tick), colour=MUTED, ha="center")
-    canvas.text(frame.left + frame.width / 2, frame.bottom + 6, panel.axis, size_pt, ha="center")
+def _draw_frame(canvas: Canvas, panel: Panel, axis: Axis, top: float, bottom: float, size_pt: float) -> None:
+    def verticals(values: np.ndarray) -> list[list[tuple[float, float]]]:
+        return [[(x, top), (x, bottom)] for x in axis.at(values)]
+
+    canvas.lines(verticals(axis.ticks), LINE, 0.4)
+    axis.draw_across(canvas, bottom)
+    canvas.text(
+        axis.middle_mm,
+        bottom + 6,
+        shortened(panel.axis, axis.end_mm - axis.start_mm + 8, size_pt),
+        size_pt,
+        ha="center",
+    )
     if panel.title:
-        canvas.text(frame.left + frame.width / 2, frame.top - 2.2, panel.title, size_pt, ha="center")
+        canvas.text(axis.middle_mm, top - 2.2, panel.title, size_pt, ha="center")
     for rule in panel.rules:
-        verticals = frame.verticals(np.array(rule.at) * panel.factor)
-        canvas.lines(verticals, rule.symbol.colour, 0.7, linestyle=rule.symbol.dashes)
+        canvas.lines(verticals(np.array(rule.at) * panel.factor), rule.symbol.colour, 0.7, linestyle=rule.symbol.dashes)
 
 
 def _draw_estimates(
-    canvas: Canvas, panel: Panel, frame: _Frame, names: list[str], y: np.ndarray, pitch: float, size_pt: float
+    canvas: Canvas, panel: Panel, axis: Axis, names: list[str], y: np.ndarray, pitch: float, size_pt: float
 ) -> None:
     count = len(panel.series)
-    step = min(1.3, pitch * 0.8 / count)
+    step = min(1.3, pitch * 0.8 / count) * panel.apart
     for place, series in enumerate(panel.series):
-        x = frame.x(series.values.reindex(names).to_numpy(float) * panel.factor)
+        x = axis.at(series.values.reindex(names).to_numpy(float) * panel.factor)
         at = y + (place - (count - 1) / 2) * step
         if x.shape[1] == 3:
             known = np.isfinite(x).all(axis=1)

@@ -3,6 +3,7 @@
 Matplotlib falls back glyph by glyph, but only through the families that it is given, so these are looked up here.
 """
 
+import textwrap
 import unicodedata
 from contextlib import suppress
 from functools import cache
@@ -41,6 +42,14 @@ def shortened(text: str, room_mm: float, size_pt: float) -> str:
         kept = int(kept * 0.9)
         shown = f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
     return shown
+
+
+def wrapped(name: str, room_mm: float, size_pt: float) -> list[str]:
+    """`name` on one line or, if it needs them, on two."""
+    if len(name) < 100 and width_mm(name, size_pt) <= room_mm:
+        return [name]
+    first, *rest = textwrap.wrap(name, len(name) // 2 + 2, break_long_words=False, drop_whitespace=False)
+    return [shortened(line.strip(), room_mm, size_pt) for line in (first, "".join(rest)) if line]
 
 
 @cache

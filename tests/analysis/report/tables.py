@@ -35,5 +35,15 @@ def fixation_table(categories=("cat", "dog", "fish"), participants=("a", "b", "c
 
 def words(path):
     """The text of a page or an SVG file."""
-    markup = re.sub(r"<(script|style).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return _text(path.read_text(encoding="utf-8"))
+
+
+def _text(markup):
+    markup = re.sub(r"<(script|style).*?</\1>", "", markup, flags=re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def section(folder, name):
+    """The text of one section of the page in `folder`, or ""."""
+    found = re.search(rf'<section id="{name}">.*?</section>', (folder / "report.html").read_text("utf-8"), re.DOTALL)
+    return _text(found[0]) if found else ""

@@ -1,0 +1,155 @@
+"""What can be concluded from the comparison of each variable, measure by measure."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from sketchgaze.analysis.report import where_and_when
+from sketchgaze.analysis.report.compared import ALPHA, Compared, format_of, higher_or_lower, quoted, with_unit
+from sketchgaze.analysis.report.elements import Columns, Element, Paragraphs, Table, reasons
+from sketchgaze.analysis.report.figures import differences
+from sketchgaze.analysis.report.results import Results, records
+from sketchgaze.errors import as_flags
+from sketchgaze.wording import estimate, listed, p_equals, p_value, pluralize, sentence, some, span, whole
+
+_MOST_LEVELS_NAMED = 3
+_UNITS = {"ms": " ms", "°": "°", "share": " percentage points"}
+_PUPIL = (
+    "Gaze position and brightness also move the pupil, so a difference need not mean effort or arousal. Sizes are in "
+    "the tracker's own unit."
+)
+
+
+def elements(results: Results) -> Iterator[Element]:
+    for variable in results.compared:
+        yield Paragraphs([(f"Do the levels of {variable.by} differ?", _verdict(results, variable))], "verdict")
+        if len(variable.rows):
+            yield Paragraphs([("", " ".join(_scope(results, variable)))])
+            yield from differences.figures(variable)
+            yield Paragraphs(list(_measures(variable)), "measures")
+            yield _table(variable)
+    if results.compared:
+        yield from left_out(results)
+
+
+def left_out(results: Results) -> Iterator[Element]:
+    """What no sentence gives the reason for, with measures in their words."""
+    why, facts = dict(results.left_out("compare")), results.facts
+    names = {name: words for name, (words, _) in facts.get("measures", {}).items()}
+    for by in facts.get("compared", []):
+        names |= {f"{name} ({by})": f"{words} ({by})" for name, (words, _) in facts["measures"].items()}
+        for name in where_and_when.names_left_out(results, by):
+            why.pop(name, "")
+    for variable in results.compared:
+        why.pop(f"comparison ({variable.by})", "")
+    yield from reasons({names.get(name, name): reason for name, reason in why.items()})
+
+
+def _verdict(results: Results, variable: Compared) -> str:
+    reason = as_flags(results.left_out("compare").get(f"comparison ({variable.by})", ""))
+    if (rows := variable.rows).empty:
+        return f"The data cannot say: {reason}."
+    levels = some(map(quoted, variable.levels), "other level")
+    between = f"{levels} {'and' if len(variable.levels) == 1 else 'against'} {quoted(variable.reference)}"
+    measures, clear = rows["words"].unique(), rows.loc[rows["clear"], "words"].unique()
+    if len(clear):
+        text = f"Yes. Comparing {between}, there is a clear difference in {len(clear)} of {len(measures)} measures: "
+        text += f"{some(clear, 'other')}."
+    else:
+        text = f"Comparing {between}, there is no clear difference in any of {pluralize(len(measures), 'measure')}."
+    if patterns := where_and_when.clear_patterns(variable):
+        text += f" Of the further tests under Where and when, {listed(patterns)} {'shows' if len(patterns) == 1 else 'show'} one{' too' * bool(len(clear))}."
+    return f"{text} {sentence(reason)}" if reason else text
+
+
+def _scope(results: Results, variable: Compared) -> Iterator[str]:
+    """What a reader must know before taking the verdict for an effect of the variable."""
+    if results.facts["pilot_mark"]:
+        yield "This is a pilot, so it is no evidence about people."
+    if len(variable.levels) > 1:
+        yield "Each level is compared with the reference alone, and not with the others."
+    if variable.same_split:
+        yield f"The results by {listed(variable.same_split)} are the same."
+    if variable.is_between("participants"):
+        yield (
+            f"The levels have different people, so a difference is an effect of {variable.by} only if they were "
+            "assigned at random and recorded alike."
+        )
+    if variable.is_between("stimuli"):
+        yield (
+            "The levels have different stimuli. What is compared is the sets of stimuli, and a difference may come "
+            "from anything in which they differ."
+        )
+    if window := results.facts["settings"].get("window"):
+        yield f"Only the time from {window} after the onset counts."
+    if results.facts["departures"]:
+        yield "The analysis departs from the protocol, as the Notes say."
+    yield (
+        f"A difference is called clear if its p is at most {ALPHA} after adjusting for all "
+        f"{pluralize(len(variable.rows), 'comparison')} of this variable. No clear difference does not mean none: "
+        "only sizes beyond the 95% interval are ruled out."
+    )
+
+
+def _measures(variable: Compared) -> Iterator[tuple[str, str]]:
+    leading, several = variable.leading, len(variable.levels) > 1
+    for name, rows in leading.groupby("measure", sort=False):
+        if len(rows) > _MOST_LEVELS_NAMED:
+            text = _in_bulk(rows, "level")
+        else:
+            text = " ".join(_conclusion(row, several) for row in rows.itertuples())
+        yield f"{with_unit(rows['words'].iloc[0], '')}.", f"{text} {_PUPIL}" if name == "pupil_change" else text
+    if len(parts := variable.parts.drop(leading.index, errors="ignore")):
+        count = pluralize(parts["measure"].nunique(), "other part" if len(parts) < len(variable.parts) else "part")
+        yield f"Looking at each of {count}.", _in_bulk(parts, "part")
+
+
+def _conclusion(row: Any, several: bool) -> str:
+    """Of one level against the reference."""
+    written, unit = format_of(row), _UNITS.get(row.unit, "")
+    level, reference = quoted(row.level), quoted(row.reference)
+    p = f"adjusted {p_equals(row.p_adjusted)}"
+    if row.clear:
+        low, high = sorted([abs(row.ci_low), abs(row.ci_high)])
+        return (
+            f"It is {higher_or_lower(row.estimate, row.unit)} for {level} than for {reference}, by "
+            f"{written(abs(row.estimate))}{unit} (95% CI {written(low)} to {written(high)}; {p})."
+        )
+    text = f"No clear difference{f' for {level}' * several}; more than {written(row.ruled_out_above)}{unit} is ruled out."
+    if row.ci_low > 0 or row.ci_high < 0:
+        text += f" Its interval leaves out 0, but among this many comparisons that may be chance ({p})."
+    return text
+
+
+def _in_bulk(rows: pd.DataFrame, each: str) -> str:
+    """Of too many comparisons to word one by one. `each` is what they differ in: `level` or `part`."""
+    clear, unclear, texts = rows[rows["clear"]].sort_values("p"), rows[~rows["clear"]], []
+    reference, unit = rows[["reference", "unit"]].iloc[0]
+    for _, own in clear.groupby(clear["estimate"] > 0, sort=False):
+        names = own["level"].map(quoted) + ("" if each == "level" else " in " + own["words"])
+        side = higher_or_lower(own["estimate"].iloc[0], unit)
+        texts.append(f"It is {side} than for {quoted(reference)} for {some(names, 'other')}.")
+    if len(unclear):
+        sizes = span(unclear["ruled_out_above"], format_of(next(records(unclear)))) + _UNITS.get(unit, "")
+        texts.append(
+            f"No clear difference in {pluralize(len(unclear), 'other comparison' if len(clear) else 'comparison')}; "
+            f"depending on the {each}, more than {sizes} is ruled out."
+        )
+    return " ".join(texts)
+
+
+def _table(variable: Compared) -> Table:
+    words: Columns = {"Measure": lambda row: with_unit(row.words, row.unit)}
+    if len(variable.levels) > 1:
+        words["Level"] = lambda row: row.level
+    numbers: Columns = {
+        "Difference (95% CI)": lambda row: estimate(row.estimate, row.ci_low, row.ci_high, format_of(row)),
+        "Adjusted p": lambda row: p_value(row.p_adjusted),
+        "People": lambda row: whole(row.participants),
+        "Stimuli": lambda row: whole(row.stimuli),
+    }
+    level = quoted(variable.levels[0]) if len(variable.levels) == 1 else "the level"
+    note = f"Each difference is {level} minus {quoted(variable.reference)}. viewings.csv is ready for a mixed model."
+    files = ("comparisons", "comparison_means", "viewings")
+    return Table(f"Every comparison by {variable.by}", variable.rows, words, numbers, files, note, open_rows=0)

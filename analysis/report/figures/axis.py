@@ -1,0 +1,54 @@
+"""An axis on a canvas: where its values go, and its ticks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from sketchgaze.analysis.report.figures.canvas import Canvas
+from sketchgaze.analysis.report.style import INK, MUTED
+from sketchgaze.wording import fixed
+
+_TICK_MM = 0.8
+
+
+def round_ticks(values: ArrayLike, most_steps: int) -> np.ndarray:
+    """Round numbers that span all the known values."""
+    known = np.asarray(values, float).ravel()
+    known = known[np.isfinite(known)]
+    low, high = (known.min(), known.max()) if len(known) else (0, 1)
+    return np.asarray(MaxNLocator(most_steps, steps=[1, 2, 5, 10]).tick_values(low, high if high > low else low + 1))
+
+
+@dataclass(frozen=True)
+class Axis:
+    start_mm: float
+    end_mm: float
+    """Of the last tick. An axis that runs upwards ends before it starts."""
+    ticks: np.ndarray
+
+    @property
+    def middle_mm(self) -> float:
+        return (self.start_mm + self.end_mm) / 2
+
+    def at(self, values: ArrayLike) -> np.ndarray:
+        shares = (np.asarray(values, float) - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return self.start_mm + shares * (self.end_mm - self.start_mm)
+
+    def labels(self) -> list[tuple[float, str]]:
+        """Each tick's place and text."""
+        written = fixed(next((digits for digits in range(6) if np.allclose(self.ticks.round(digits), self.ticks)), 6))
+        return list(zip(self.at(self.ticks), map(written, self.ticks), strict=True))
+
+    def draw_across(self, canvas: Canvas, y: float) -> None:
+        marks = [[(x, y), (x, y + _TICK_MM)] for x in self.at(self.ticks)]
+        canvas.lines([[(self.start_mm, y), (self.end_mm, y)], *marks], INK, 0.5)
+        for x, label in self.labels():
+            canvas.text(x, y + 2.4, label, colour=MUTED, ha="center")
+
+    def draw_upright(self, canvas: Canvas, x: float) -> None:
+        marks = [[(x - _TICK_MM, y), (x, y)] for y in self.at(self.ticks)]
+        canvas.lines([[(x, self.start_mm), (x, self.end_mm)], *marks], INK, 0.5)
+        for y, label in self.labels():
+            canvas.text(x - 1.4, y, label, colour=MUTED, ha="right")

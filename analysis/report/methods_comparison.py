@@ -1,0 +1,74 @@
+"""The methods text on the comparisons."""
+
+from collections.abc import Iterator
+
+from sketchgaze.analysis.report.compared import ALPHA, Compared, quoted
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.wording import listed, pluralize, some, whole
+
+_DEFINITIONS = {
+    "mean_duration_ms": "Mean durations left out fixations that were cut short by the start or end of the viewing.",
+    "spread_deg": "Spread was the RMS distance of a viewing's fixations from their mean position.",
+    "pupil_change": (
+        "Pupil size was taken less its mean in the {pupil_baseline_ms:g} ms before onset, without blinks and "
+        "{blink_margin_ms:g} ms on either side; it was not corrected for gaze position or brightness."
+    ),
+}
+_DIFFERENCE = (
+    "Participants and stimuli were treated as crossed random samples. For a measure of a viewing, the difference was "
+    "a weighted least-squares slope, after removing the mean of each participant and stimulus that had both levels. "
+    "Its variance was the sum of the jackknife variances over participants and over stimuli, less that of single "
+    "viewings, which both hold; 95% intervals and two-sided p-values used Satterthwaite's degrees of freedom."
+)
+
+
+def comparison_paragraphs(results: Results) -> dict[str, list[str]]:
+    variables = [variable for variable in results.compared if len(variable.rows)]
+    measured = {name for variable in variables for name in variable.rows["measure"]}
+    return {
+        "Comparisons": [
+            *map(_design, variables),
+            *(text.format(**results.facts) for name, text in _DEFINITIONS.items() if name in measured),
+            "A measure was compared in the viewings that had it, which for a rare one may change the design."
+            * any(variable.rows["method"].str.contains("between participants").nunique() > 1 for variable in variables),
+            _DIFFERENCE,
+            "P-values, but not intervals, were adjusted by Holm's method over all the levels and measures of a "
+            f"variable, and a difference was claimed at an adjusted p of at most {ALPHA}.",
+        ],
+        "Where and when": list(_where_and_when(results, variables)),
+    }
+
+
+def _design(variable: Compared) -> str:
+    rows, parts = variable.rows, variable.parts
+    measures = list(rows.drop(parts.index)["words"].unique())
+    measures += [f"looking at each of {parts['measure'].nunique()} parts"] * bool(len(parts))
+    people = "between" if variable.is_between("participants") else "within"
+    stimuli = "on different sets of stimuli" if variable.is_between("stimuli") else "on the stimuli that they shared"
+    return (
+        f"For {variable.by}, {some(map(quoted, variable.levels), 'other level')} "
+        f"{'was' if len(variable.levels) == 1 else 'were each'} compared with {quoted(variable.reference)}, {people} "
+        f"participants and {stimuli}, in {listed(measures)} ({pluralize(len(rows), 'comparison')})."
+    )
+
+
+def _where_and_when(results: Results, variables: list[Compared]) -> Iterator[str]:
+    facts, tested = results.facts, []
+    if "map_clusters" in results.tables:
+        tested.append(f"each viewing's map, smoothed by a Gaussian (SD {facts['settings']['sigma_deg']:g}°)")
+    if "time_course" in results.tables:
+        courses = results.tables["time_course"]["measure"].unique()
+        tested.append(f"the time courses of {listed(facts['time_courses'][name][0] for name in courses)}")
+    if tested:
+        yield (
+            f"Cluster permutation tests (Maris and Oostenveld, 2007) compared {', and '.join(tested)}. Neighbouring "
+            "places with p < 0.05 in one direction formed a cluster, whose summed |t| was set against the largest in "
+            f"each of {whole(facts['cluster_permutations'])} rearrangements of the participants and, separately, of "
+            "the stimuli; the larger p was kept. It was adjusted by Bonferroni's method for the number of maps, or of "
+            "time courses."
+        )
+    if any("saccade_directions" in variable.tables for variable in variables):
+        yield (
+            "The share of saccades in each sector of 45° was compared like any measure of a viewing, and adjusted by "
+            "Holm's method over the sectors and levels."
+        )
