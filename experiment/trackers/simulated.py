@@ -48,6 +48,8 @@ class SimulatedTracker(Tracker):
         self._traits, self._moves, self._noise, self._losses, self._fits = np.random.default_rng(seed).spawn(5)
         self._noise_deg = self._traits.uniform(0.015, 0.04)
         self._pupil = self._traits.uniform(900, 1500)
+        # With one phase for all, the pupil's slow wave would keep step with the trials and pass for their effect.
+        self._pupil_phase = self._traits.spawn(1)[0].uniform(0, 2 * math.pi)
         self._lost_at_ms = self._faults.link_lost_at_ms
         self._outcomes = iter(self._faults.calibrations)
         self._eye: Eye | None = None
@@ -132,7 +134,7 @@ class SimulatedTracker(Tracker):
         samples[:, 2] = np.rint((x_px + error_px.real + noise[:, 0] * self._noise_deg * self._degree_px) / _STEP_PX)
         samples[:, 3] = np.rint((y_px + error_px.imag + noise[:, 1] * self._noise_deg * self._degree_px) / _STEP_PX)
         samples[:, 2:4] *= _STEP_PX
-        samples[:, 4] = np.rint(self._pupil * (1 + 0.04 * np.sin(time_ms / 900)))
+        samples[:, 4] = np.rint(self._pupil * (1 + 0.04 * np.sin(time_ms / 900 + self._pupil_phase)))
         samples[np.isnan(x_px) | self._in_lost_burst(time_ms), 2:] = np.nan
         return samples
 
