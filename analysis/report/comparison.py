@@ -59,7 +59,8 @@ def _verdict(results: Results, variable: Compared) -> str:
     else:
         text = f"Comparing {between}, there is no clear difference in any of {pluralize(len(measures), 'measure')}."
     if patterns := where_and_when.clear_patterns(variable):
-        text += f" Of the further tests under Where and when, {listed(patterns)} {'shows' if len(patterns) == 1 else 'show'} one{' too' * bool(len(clear))}."
+        verb = "shows" if len(patterns) == 1 else "show"
+        text += f" Of the further tests under Where and when, {listed(patterns)} {verb} one{' too' * bool(len(clear))}."
     return f"{text} {sentence(reason)}" if reason else text
 
 
@@ -116,7 +117,9 @@ def _conclusion(row: Any, several: bool) -> str:
             f"It is {higher_or_lower(row.estimate, row.unit)} for {level} than for {reference}, by "
             f"{written(abs(row.estimate))}{unit} (95% CI {written(low)} to {written(high)}; {p})."
         )
-    text = f"No clear difference{f' for {level}' * several}; more than {written(row.ruled_out_above)}{unit} is ruled out."
+    text = (
+        f"No clear difference{f' for {level}' * several}; more than {written(row.ruled_out_above)}{unit} is ruled out."
+    )
     if row.ci_low > 0 or row.ci_high < 0:
         text += f" Its interval leaves out 0, but among this many comparisons that may be chance ({p})."
     return text

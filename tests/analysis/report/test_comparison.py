@@ -36,7 +36,9 @@ def report(table, folder, **options):
 def claims(folder):
     """Every phrase with which the page states a difference."""
     text = section(folder, "comparison") + section(folder, "where-and-when")
-    return re.findall(r"Yes\.|is (?:higher|lower|longer|shorter)|A region|Saccades go|shows? one|Outlines|A bar|A star", text)
+    return re.findall(
+        r"Yes\.|is (?:higher|lower|longer|shorter)|A region|Saccades go|shows? one|Outlines|A bar|A star", text
+    )
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +109,12 @@ def test_two_simulated_regimes_show_no_effect_of_priming(tmp_path):
     text = section(tmp_path / "out", "comparison")
     assert {"fixations", "pupil_change", "dwell_body_ms"} <= set(tables["comparisons"]["measure"])
     assert not claims(tmp_path / "out")
-    for said in ("there is no clear difference in any of", "no evidence about people", "different people", "brightness"):
+    for said in (
+        "there is no clear difference in any of",
+        "no evidence about people",
+        "different people",
+        "brightness",
+    ):
         assert said in text
     assert all("PILOT DATA" in words(path) for path in tmp_path.glob("out/figures/*.svg"))
 
@@ -137,7 +144,9 @@ def test_levels_with_odd_names_responses_and_dozens_of_parts(tmp_path):
     report(table.assign(regime=table["condition"]), tmp_path)
     text = section(tmp_path, "comparison")
     assert text.count("Do the levels of") == 1 and "The results by condition are the same." in text
-    assert re.search(r"correct responses \(question\)\..*?higher for “größe 猫” than for “</svg>[^”]*”, by \d+ perc", text)
+    assert re.search(
+        r"correct responses \(question\)\..*?higher for “größe 猫” than for “</svg>[^”]*”, by \d+ perc", text
+    )
     assert "Response time (question). No clear difference for" in text and "Looking at each of 29 other parts" in text
     with offline_page(tmp_path / "report.html", width=360) as page:
         assert page.evaluate("document.documentElement.scrollWidth") <= 360 and not page.locator("img[src=x]").count()
