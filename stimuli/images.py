@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.svg import read_svg
@@ -18,15 +18,6 @@ MAX_SIDE_PX = 16_384
 MAX_PIXELS = 50_000_000
 _SVG_SIDE_PX = 1024
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def image_size(path: Path | str) -> tuple[int, int]:
@@ -74,13 +65,13 @@ def _decoded(path: Path | str) -> Image.Image:
     with _opened(path) as file:
         if file.format != "MPO" and getattr(file, "is_animated", False):  # MPO is a JPEG with a camera's preview.
             raise InputError(f"{path} has several frames or pages. Save the one to be shown as a PNG.")
-        turn = _UPRIGHT.get(_orientation(file))
-        opacity = _opacity(file, path)
+        orientation, opacity = _orientation(file), _opacity(file, path)
         image = _in_srgb(_eight_bit(file, path), file.info.get("icc_profile"))
         if opacity is not None:
             image = Image.composite(image, Image.new(image.mode, image.size, "white"), opacity)
         image.info = {}  # Whoever saves or converts it must not apply the orientation or transparency again.
-        return image if turn is None else image.transpose(turn)
+        image.getexif()[ExifTags.Base.Orientation] = orientation
+        return ImageOps.exif_transpose(image)
 
 
 @contextmanager

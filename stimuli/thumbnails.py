@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from isal import isal_zlib
@@ -17,7 +18,6 @@ SIDE_PX = (256, 720)
 """A copy keeps a longer side of at least this: the first among thousands of stimuli, the second among few."""
 _PIXELS_IN_ALL = 300_000_000
 _MOST_BYTES = 500_000_000
-_AT_ONCE = 32
 
 
 class Thumbnails:
@@ -29,10 +29,8 @@ class Thumbnails:
         self._side_px = min(max(math.isqrt(_PIXELS_IN_ALL // max(len(self.paths), 1)), SIDE_PX[0]), SIDE_PX[1])
         self._kept: dict[str, tuple[str, tuple[int, int], bytes]] = {}
         self._bytes = 0
-        names = list(self.paths)
-        jobs = [delayed(self._keep)(names[first : first + _AT_ONCE]) for first in range(0, len(names), _AT_ONCE)]
-        # Pillow decodes without the interpreter's lock.
-        Parallel(-1, backend="threading")(track(jobs, "Reading the images", len(jobs)))
+        jobs = map(delayed(self._keep), track(self.paths, "Reading the images", len(self.paths)))
+        Parallel(-1, backend="threading")(jobs)  # Pillow decodes without the interpreter's lock.
 
     def __getitem__(self, name: str) -> Image.Image:
         """Any image of the catalogue, viewed or not. InputError if the file cannot be read."""
@@ -41,16 +39,12 @@ class Thumbnails:
         mode, size_px, packed = self._kept[name]
         return Image.frombytes(mode, size_px, isal_zlib.decompress(packed))
 
-    def _keep(self, names: list[str]) -> None:
-        for name in names:
-            if self._bytes > _MOST_BYTES:
-                return
-            try:
+    def _keep(self, name: str) -> None:
+        if self._bytes <= _MOST_BYTES:
+            with suppress(InputError):  # Raised again for whoever needs the image.
                 image = self._shrunk(self.paths[name])
-            except InputError:  # Raised again for whoever needs the image.
-                continue
-            self._kept[name] = image.mode, image.size, isal_zlib.compress(image.tobytes(), 1)
-            self._bytes += len(self._kept[name][2])
+                self._kept[name] = image.mode, image.size, isal_zlib.compress(image.tobytes(), 1)
+                self._bytes += len(self._kept[name][2])
 
     def _shrunk(self, path: Path) -> Image.Image:
         image = load_image(path)
