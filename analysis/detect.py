@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sketchgaze.analysis.events.annotate import stored_settings, with_events
-from sketchgaze.analysis.events.detector import detect_events
+from sketchgaze.analysis.events.annotate import KINDS, events_in, stored_settings, with_events
 from sketchgaze.analysis.formats.importers.importing import DETECTED_FROM, folder_from
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording
@@ -20,7 +19,6 @@ from sketchgaze.protocols.settings import from_options
 from sketchgaze.tables import write_table
 from sketchgaze.tables.layout import escape_filename
 
-KINDS = ("fixations", "saccades", "blinks")
 _SESSION_SUFFIXES = (".h5", ".hdf5")
 
 
@@ -74,9 +72,7 @@ def _events_of(file: Path, options: ImportOptions, settings: DetectorSettings, k
     samples = session.samples
     _note_origin(file, session, settings)
     check_screen(file, session.screen)
-    found = detect_events(
-        samples["time_ms"], samples["x_px"], samples["y_px"], session.screen, settings, session.recordings["start_ms"]
-    )
+    found = events_in(session, settings)
     if samples.empty and len(session.tracker_events):
         notice(f"{file} has no usable gaze: it holds no samples. `sketchgaze import` reads the tracker's own events.")
     elif found.fixations.empty:

@@ -30,8 +30,9 @@ def viewing_numbers(table: pd.DataFrame, key: Sequence[str] = VIEWING) -> np.nda
 
 def showing_numbers(table: pd.DataFrame, apart_by: Sequence[str]) -> np.ndarray:
     """The column `showing`, if rows that differ in any of `apart_by` belong to different viewings."""
-    numbers = pd.Series(viewing_numbers(table, [*PAIRING, *apart_by]))
-    return (numbers - numbers.groupby(viewing_numbers(table, PAIRING)).transform("min")).to_numpy() + 1
+    pairing = viewing_numbers(table, PAIRING)
+    numbers = table.groupby([pairing, *apart_by], dropna=False).ngroup()
+    return (numbers - numbers.groupby(pairing).transform("min")).to_numpy() + 1
 
 
 def further_columns(table: pd.DataFrame) -> list[str]:

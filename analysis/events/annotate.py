@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.events.constants import MAX_SACCADE_MS
-from sketchgaze.analysis.events.detector import DEFAULTS, course, detect_events
+from sketchgaze.analysis.events.detector import DEFAULTS, Events, course, detect_events
 from sketchgaze.analysis.events.drift import drift_deg
 from sketchgaze.analysis.events.spans import Indices, members, pieces, ratio, sums
 from sketchgaze.analysis.events.trace import sample_period_ms
@@ -16,22 +16,26 @@ from sketchgaze.analysis.session.model import Detail, Session, table
 from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.stimuli.geometry import Floats
 
+KINDS = ("fixations", "saccades", "blinks")
+
+
+def events_in(session: Session, settings: DetectorSettings) -> Events:
+    time_ms, x_px, y_px = (session.samples[name] for name in ("time_ms", "x_px", "y_px"))
+    return detect_events(time_ms, x_px, y_px, session.screen, settings, session.recordings["start_ms"])
+
 
 def with_events(session: Session, settings: DetectorSettings = DEFAULTS) -> Session:
     """`session` with the fixations, saccades, blinks and quality of its samples, and the settings that gave them."""
-    samples = session.samples
-    events = detect_events(
-        samples["time_ms"], samples["x_px"], samples["y_px"], session.screen, settings, session.recordings["start_ms"]
-    )
+    events = events_in(session, settings)
     used = {} if np.isnan(events.threshold_deg_s) else {"threshold_used_deg_s": round(events.threshold_deg_s, 2)}
-    detected = dataclasses.replace(
-        session,
-        details=session.details | {"detector": json.dumps(settings.model_dump() | used)},
-        fixations=table("fixations", with_trials(events.fixations, session.trials)),
-        saccades=table("saccades", with_trials(events.saccades, session.trials)),
-        blinks=table("blinks", with_trials(events.blinks, session.trials)),
-    )
-    return dataclasses.replace(detected, quality=measure_trials(detected))
+    return annotated(session, events, settings.model_dump() | used)
+
+
+def annotated(session: Session, events: Events, detector: Mapping[str, object]) -> Session:
+    """`session` with these events, each in its trial, and the quality that follows. `detector` says what gave them."""
+    tables = {kind: table(kind, with_trials(getattr(events, kind), session.trials)) for kind in KINDS}
+    session = dataclasses.replace(session, details=session.details | {"detector": json.dumps(detector)}, **tables)
+    return dataclasses.replace(session, quality=measure_trials(session))
 
 
 def saccades_with_course(session: Session) -> pd.DataFrame:

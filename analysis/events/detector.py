@@ -40,7 +40,7 @@ class Events:
     saccades: pd.DataFrame
     """With `amplitude_deg` and the columns of `course`, from one fixation to the next, and `peak_speed_deg_s`."""
     blinks: pd.DataFrame
-    threshold_deg_s: float
+    threshold_deg_s: float = np.nan
     """The fixed threshold, or the median of the adapted one for a saccade's peak. NaN without gaze."""
 
 
@@ -67,13 +67,11 @@ def detect_events(
     Returns:
         A table for each kind of event, on the same clock and screen, and the threshold that was used.
     """
-    if np.isnan(screen.px_per_degree):
-        raise InputError("`screen=` lacks a size or the distance. Give `read_recording` the whole geometry.")
-    time_ms, x_px, y_px = _columns(time_ms, x_px, y_px)
+    time_ms, x_px, y_px = _checked(screen, time_ms, x_px, y_px)
     trace = make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.asarray(block_starts_ms, float))
     if trace is None:
         fixations, saccades, blinks = (pd.DataFrame(columns=c, dtype=float) for c in (_FIXATION, _SACCADE, _BLINK))
-        return Events(fixations, saccades, blinks, np.nan)
+        return Events(fixations, saccades, blinks)
 
     if threshold_deg_s := settings.threshold_deg_s:
         moving = plain_speed_deg_s(trace) > threshold_deg_s
@@ -115,9 +113,7 @@ def gaze_speed_deg_s(
     time_ms: ArrayLike, x_px: ArrayLike, y_px: ArrayLike, screen: Screen, settings: DetectorSettings = DEFAULTS
 ) -> Floats:
     """The speed that the detector thresholds, for each sample; NaN where tracking was lost."""
-    if np.isnan(screen.px_per_degree):
-        raise InputError("`screen=` lacks a size or the distance. Give `read_recording` the whole geometry.")
-    time_ms, x_px, y_px = _columns(time_ms, x_px, y_px)
+    time_ms, x_px, y_px = _checked(screen, time_ms, x_px, y_px)
     speed_deg_s = np.full(len(time_ms), np.nan)
     if trace := make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.empty(0)):
         speed = plain_speed_deg_s(trace) if settings.threshold_deg_s else adapted_speed(trace, CONSTANTS).deg_s
@@ -125,7 +121,9 @@ def gaze_speed_deg_s(
     return speed_deg_s
 
 
-def _columns(*columns: ArrayLike) -> list[Floats]:
+def _checked(screen: Screen, *columns: ArrayLike) -> list[Floats]:
+    if np.isnan(screen.px_per_degree):
+        raise InputError("`screen=` lacks a size or the distance. Give `read_recording` the whole geometry.")
     arrays = [np.asarray(column, float) for column in columns]
     shapes = [array.shape for array in arrays]
     if len(set(shapes)) > 1 or arrays[0].ndim != 1:

@@ -18,31 +18,20 @@ def pieces(count: int, samples_each: int = 1) -> Iterator[slice]:
 
 def runs(mask: Mask) -> tuple[Indices, Indices]:
     """The spans in which `mask` holds."""
-    padded = np.zeros(len(mask) + 2, bool)
-    padded[1:-1] = mask
-    edges = (padded[1:] != padded[:-1]).nonzero()[0]
+    edges = np.diff(mask, prepend=False, append=False).nonzero()[0]
     return edges[::2], edges[1::2]
 
 
 def covered(start: Indices, stop: Indices, length: int) -> Mask:
     """The inverse of `runs`, for spans that are in order and do not overlap."""
-    edges = np.zeros(2 * len(start) + 2, np.intp)
-    edges[1:-1:2], edges[2:-1:2], edges[-1] = start, stop, length
-    inside = np.zeros(len(edges) - 1, bool)
-    inside[1::2] = True
-    return inside.repeat(edges[1:] - edges[:-1])
-
-
-def running_total(values: np.ndarray) -> np.ndarray:
-    """Element i is the sum of the values before i, so a span's sum is `total[stop] - total[start]`."""
-    total = np.zeros(len(values) + 1, np.result_type(values, np.intp))
-    values.cumsum(out=total[1:])
-    return total
+    edges = np.concatenate([[0], np.array([start, stop]).T.ravel(), [length]])
+    return (np.arange(len(edges) - 1) % 2 == 1).repeat(np.diff(edges))
 
 
 def sums(values: np.ndarray, start: Indices, stop: Indices) -> np.ndarray:
     """The sum over each span. Spans may be empty and may overlap."""
-    total = running_total(values)
+    total = np.zeros(len(values) + 1, np.result_type(values, np.intp))
+    values.cumsum(out=total[1:])
     return total[stop] - total[start]
 
 

@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -29,8 +29,9 @@ class Header:
         keys = [letters(name) for name in self.names]
         return next((at for pattern in patterns for at, key in enumerate(keys) if re.fullmatch(pattern, key)), None)
 
-    def name(self, *patterns: str) -> str | None:
-        return None if (at := self.place(*patterns)) is None else self.names[at]
+    def places(self, patterns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """By our name for it, the `place` of each column that is there."""
+        return {name: at for name, possible in patterns.items() if (at := self.place(*possible)) is not None}
 
 
 def find_header(head: list[str], *patterns: str) -> Header | None:

@@ -74,6 +74,7 @@ FAULTS = {
     "ambiguous comma": ("who;x_px\na;2\nb;1,234\n", r"line 3: x_px is '1,234', which could be 1.234 .* or 1234"),
     "ambiguous point": ("who;x_px\na;1.234\n", r"line 2: x_px is '1.234', which could be"),
     "two marks": (COMMAS.replace("-0,25", "-0.25"), r"line 3: x_px is '-0.25', with a decimal point, but .*line 2"),
+    "a mark for each column": ("who;x_px;n\na;1,5;2\nb;3;0.5\n", r"line 3: n is '0.5', with a decimal point, but x_px"),
     "bare decimal commas": (COMMAS.replace(";", ","), "line 2: 5 cells where the header has 4.*decimal comma"),
     "short row": (CLEAN + "P3,a\n", "line 4: 2 cells where the header has 4, in 'P3,a'"),
     "doubled column": (CLEAN.replace(",n\n", ",X_PX\n"), "line 1: columns 3 and 4 are both x_px"),

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from sketchgaze.analysis.events.annotate import measure_trials, stored_settings, with_events, with_trials
+from sketchgaze.analysis.events.annotate import annotated, stored_settings, with_events
+from sketchgaze.analysis.events.detector import Events
 from sketchgaze.analysis.formats.importers.options import DEFAULTS, ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording, tracker_events_of
 from sketchgaze.analysis.formats.importers.screen import check_screen
 from sketchgaze.analysis.formats.importers.stimuli import RECT_FORMS
 from sketchgaze.analysis.session.hdf5 import write_session
-from sketchgaze.analysis.session.model import Detail, Session, table
+from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.files import refuse_existing
 from sketchgaze.protocols.model import ExclusionRules
@@ -47,7 +48,8 @@ def import_recording(path: Path | str, out: Path | str, options: ImportOptions =
     session = dataclasses.replace(session, participant=participant_of(path, session.participant), details=details)
     if session.samples.empty and len(session.tracker_events):
         notice(f"{path} holds no samples, so the session's fixations are the tracker's own.")
-        session = _with_tracker_events(session)
+        own = [tracker_events_of(session, kind) for kind in ("fixation", "saccade", "blink")]
+        session = annotated(session, Events(*own), {"source": "tracker"})
     else:
         if session.samples["x_px"].isna().all():
             notice(f"{path} holds no usable gaze, so the session has no fixations.")
@@ -114,13 +116,3 @@ def _details(path: Path, given: dict[str, Detail], out: Path, options: ImportOpt
     if options.exclusion:
         details["exclusion"] = json.dumps(json.loads(str(details.get("exclusion", "{}"))) | dict(options.exclusion))
     return details
-
-
-def _with_tracker_events(session: Session) -> Session:
-    tables = {}
-    for kind in ("fixation", "saccade", "blink"):
-        events = with_trials(tracker_events_of(session, kind), session.trials)
-        tables[f"{kind}s"] = table(f"{kind}s", events if kind == "fixation" else events.drop(columns=["x_px", "y_px"]))
-    details = session.details | {"detector": json.dumps({"source": "tracker"})}
-    session = dataclasses.replace(session, details=details, **tables)
-    return dataclasses.replace(session, quality=measure_trials(session))

@@ -1,6 +1,6 @@
 """What the reader of a format is given, and what it hands over before an eye is chosen and times are checked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +17,8 @@ from sketchgaze.tables.layout import Header, letters, quote_list
 from sketchgaze.tables.lines import first_bytes, first_lines
 
 NUMBER = r"-?\d{1,9}(?:\.\d+)?"
+EVENT_KINDS = {"fixation": "fixation", "visual intake": "fixation", "saccade": "saccade", "blink": "blink"}
 _NO_POSITION = 9_999_999  # ioHub writes this for a missing value, and an EyeLink 100,000,000.
-_KINDS = {"fixation": "fixation", "visual intake": "fixation", "saccade": "saccade", "blink": "blink"}
 _NOTHING_SHOWN = ("", "-", "No media", "NoImage", "Eyetracker Calibration")
 
 
@@ -30,14 +30,21 @@ class Source:
         self.start = first_bytes(self.path)
         self.head = first_lines(self.start)
 
-    def column(self, header: Header, role: str, *patterns: str) -> int | None:
-        """The place of the column that the user named for `role`, else of the one that `patterns` find."""
-        if (name := self.options.columns.get(role)) is None:
-            return header.place(*patterns)
-        if (at := header.place(letters(name))) is None:
-            present = quote_list(header.names, 60)
-            raise InputError(f"{self.path} has no column {name!r} for `columns=` {role}. It has {present}.")
-        return at
+    def places(self, header: Header, patterns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """The place of each column that the file has: the one that the user named for it, else by its patterns."""
+        named = {role: [letters(name)] for role, name in self.options.columns.items() if role in patterns}
+        places = header.places({**patterns, **named})
+        if absent := [role for role in named if role not in places]:
+            name, present = self.options.columns[absent[0]], quote_list(header.names, 60)
+            raise InputError(f"{self.path} has no column {name!r} for `columns=` {absent[0]}. It has {present}.")
+        return places
+
+    def selected(self, names: Iterable[str]) -> str:
+        """Which of the recordings in the file to read."""
+        found, select = list(dict.fromkeys(names)), self.options.select
+        if len(found) == 1 or select in found:
+            return select if select in found else found[0]
+        raise InputError(f"{self.path} holds {len(found)} recordings: {quote_list(found)}. Name one with `select=`.")
 
 
 class EyeSamples(NamedTuple):
@@ -76,6 +83,19 @@ class Parsed:
     complete: bool = True
     details: dict[str, Detail] = field(default_factory=dict)
 
+    def add_events(
+        self, eye: str, kinds: pd.Series, time_ms: Floats, at: EyeSamples | None = None, numbers: ArrayLike = np.nan
+    ) -> None:
+        """Add the tracker's events, from the kind of event that each sample is part of and any number that it has."""
+        numbers = np.where(np.isnan(numbers), -_run_numbers(kinds), numbers)
+        x, y = (at.x, at.y) if at else (np.nan, np.nan)
+        samples = pd.DataFrame({"kind": kinds, "number": numbers, "t": time_ms, "x": x, "y": y}, copy=False)
+        grouped = samples.groupby(["kind", "number"], sort=False)
+        events = grouped.agg(onset_ms=("t", "min"), offset_ms=("t", "max"), x_px=("x", "mean"), y_px=("y", "mean"))
+        events = events.assign(kind=events.index.get_level_values("kind").str.lower().map(EVENT_KINDS), eye=eye)
+        events.loc[events["kind"] != "fixation", ["x_px", "y_px"]] = np.nan
+        self.events = pd.concat([self.events, table("tracker_events", events.dropna(subset="kind"))], ignore_index=True)
+
 
 def gaze(x: ArrayLike, y: ArrayLike, pupil: ArrayLike | None = None, lost: ArrayLike = False) -> EyeSamples:
     """One eye's samples. A position is missing where `lost` or where half of it is; so is a pupil of no size."""
@@ -102,12 +122,10 @@ def messages(time_ms: ArrayLike, texts: Iterable[str], **more: ArrayLike) -> pd.
 
 
 def spans(time_ms: Floats, labels: ArrayLike) -> pd.DataFrame:
-    """`start_ms`, `end_ms` and `label` of each run of samples with the same label."""
-    values = pd.Series(labels).reset_index(drop=True)
-    codes = pd.factorize(values)[0]
-    first = np.flatnonzero(np.diff(codes, prepend=-2))
-    last = np.append(first[1:], len(codes))[: len(first)] - 1
-    return pd.DataFrame({"start_ms": time_ms[first], "end_ms": time_ms[last], "label": values[first].to_numpy()})
+    """`start_ms` and `end_ms` of each run of samples with the same label. The index is the run's first sample."""
+    runs = _run_numbers(labels)
+    first, last = np.flatnonzero(np.diff(runs, prepend=0)), np.flatnonzero(np.diff(runs, append=0))
+    return pd.DataFrame({"start_ms": time_ms[first], "end_ms": time_ms[last]}, index=first)
 
 
 def shown_by(time_ms: Floats, columns: pd.DataFrame) -> pd.DataFrame | None:
@@ -115,32 +133,10 @@ def shown_by(time_ms: Floats, columns: pd.DataFrame) -> pd.DataFrame | None:
     keys = [name for name in ("stimulus", "trial") if name in columns]
     if not keys or not len(columns):
         return None
-    first = np.flatnonzero(np.diff(sum(run_numbers(columns[key]) for key in keys), prepend=0))
-    last = np.append(first[1:], len(columns)) - 1
-    runs = columns.iloc[first].assign(onset_ms=time_ms[first], offset_ms=time_ms[last])
+    times = spans(time_ms, sum(_run_numbers(columns[key]) for key in keys))
+    runs = columns.iloc[times.index].assign(onset_ms=times["start_ms"].array, offset_ms=times["end_ms"].array)
     return runs[~runs[keys[0]].isin(_NOTHING_SHOWN)].drop(columns="trial", errors="ignore").reset_index(drop=True)
 
 
-def events_of(kinds: pd.Series, numbers: ArrayLike, time_ms: Floats, eye: str, position: EyeSamples) -> pd.DataFrame:
-    """The tracker's events, from the kind of event that each sample is part of and that event's number."""
-    codes, names = pd.factorize(kinds)
-    columns = {"kind": codes, "n": np.asarray(numbers), "t": time_ms, "x": position.x, "y": position.y}
-    grouped = pd.DataFrame(columns, copy=False).groupby(["kind", "n"], sort=False)
-    events = grouped.agg(onset_ms=("t", "min"), offset_ms=("t", "max"), x_px=("x", "mean"), y_px=("y", "mean"))
-    events = events.reset_index().drop(columns="n").assign(eye=eye)
-    events["kind"] = [_KINDS.get(names[code].lower()) for code in events["kind"]]
-    events = events.dropna(subset="kind")
-    events.loc[events["kind"] != "fixation", ["x_px", "y_px"]] = np.nan
-    return table("tracker_events", events)
-
-
-def run_numbers(labels: ArrayLike) -> np.ndarray:
+def _run_numbers(labels: ArrayLike) -> np.ndarray:
     return np.cumsum(np.diff(pd.factorize(pd.Series(labels))[0], prepend=-2) != 0)
-
-
-def selected(path: Path, names: Iterable[str], select: str | None) -> str:
-    """Which of the recordings in a file to read."""
-    found = list(dict.fromkeys(names))
-    if len(found) == 1 or select in found:
-        return select if select in found else found[0]
-    raise InputError(f"{path} holds {len(found)} recordings: {quote_list(found)}. Name one with `select=`.")

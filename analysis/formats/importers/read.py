@@ -83,7 +83,8 @@ def tracker_events_of(session: Session, kind: str) -> pd.DataFrame:
     """The tracker's own fixations, saccades or blinks of the chosen eye, with their durations."""
     events, eye = session.tracker_events, session.eye
     events = events[(events["kind"] == kind) & (events["eye"].isin((eye, "both")) | (eye == "either"))]
-    events = events.dropna(subset=["x_px", "y_px"] if kind == "fixation" else []).drop(columns=["kind", "eye"])
+    position = ["x_px", "y_px"] if kind == "fixation" else []
+    events = events[["onset_ms", "offset_ms", *position]].dropna()
     return events.assign(duration_ms=events["offset_ms"] - events["onset_ms"]).reset_index(drop=True)
 
 

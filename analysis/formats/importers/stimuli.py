@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from sketchgaze.analysis.formats.importers.screen import missing_geometry
 from sketchgaze.errors import InputError, notice
 from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES, UNCATEGORISED, Stimulus
 from sketchgaze.stimuli.geometry import Geometry
+from sketchgaze.stimuli.images import image_size
 
 RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]
 ANCHOR = "_anchor"  # A passing column of trials: how `!V IMGLOAD` places the image.
@@ -110,41 +110,27 @@ def with_rectangles(
     path: Path, trials: pd.DataFrame, catalogue: Mapping[str, Stimulus], geometry: Geometry, rect: str | None
 ) -> pd.DataFrame:
     """The rectangle that `rect` gives, else the file's. It stays NaN where neither says."""
-
-    @cache
-    def own_size_px(name: str) -> tuple[float, float]:
-        from sketchgaze.stimuli.images import image_size
-
-        return image_size(catalogue[name].path) if name in catalogue else (np.nan, np.nan)
-
-    def own_sizes_px() -> np.ndarray:
-        return np.array([own_size_px(name) for name in trials["stimulus"]], float).reshape(-1, 2)
-
     screen_px = np.array(geometry.screen_px or (np.nan, np.nan), float)
     placed = trials.reindex(columns=RECTANGLE).to_numpy(float, copy=True)
     if ANCHOR in trials:
         if (sizeless := trials[ANCHOR].isin(("CENTER", "TOP_LEFT")).to_numpy() & np.isnan(placed[:, 2])).any():
-            placed[sizeless, 2:] = own_sizes_px()[sizeless]
+            placed[sizeless, 2:] = _own_sizes_px(trials["stimulus"][sizeless], catalogue)
         centred = (trials[ANCHOR] == "CENTER").to_numpy()
         placed[centred, :2] -= placed[centred, 2:] / 2
         placed[(trials[ANCHOR] == "FILL").to_numpy()] = 0, 0, *screen_px
     placed[~(np.isfinite(placed).all(axis=1) & (placed[:, 2:] >= 1).all(axis=1))] = np.nan
     if rect is not None:
-        form = rect.strip().lower().replace("centered", "centred")
-        if form in ("centred", "fit") and not catalogue:
-            raise InputError(f"`stimulus_rect=` {form} needs each image's size. Give `stimuli=` DIR too.")
-        if not geometry.screen_px and "," not in form:
+        if not geometry.screen_px and "," not in rect:
             raise missing_geometry(path, geometry, ("screen_px",))
-        given = np.broadcast_to(
-            _given(form, screen_px, own_sizes_px() if form in ("centred", "fit") else None), placed.shape
-        )
+        given = np.broadcast_to(_given(rect, screen_px, trials["stimulus"], catalogue), placed.shape)
         if (np.abs(given - placed) > 1).any():
             notice(f"{path} states where its stimuli were; using `stimulus_rect=` {rect}, as given.")
         placed = given
     return trials.drop(columns=ANCHOR, errors="ignore").assign(**dict(zip(RECTANGLE, placed.T, strict=True)))
 
 
-def _given(form: str, screen_px: np.ndarray, sizes_px: np.ndarray | None) -> np.ndarray:
+def _given(rect: str, screen_px: np.ndarray, names: pd.Series, catalogue: Mapping[str, Stimulus]) -> np.ndarray:
+    form = rect.strip().lower().replace("centered", "centred")
     numbers = np.array(re.findall(NUMBER, form), float)
     if re.fullmatch(r" *, *".join([NUMBER] * 4), form) and (numbers[2:] >= 1).all():
         return numbers
@@ -152,8 +138,17 @@ def _given(form: str, screen_px: np.ndarray, sizes_px: np.ndarray | None) -> np.
         sizes_px = screen_px
     elif re.fullmatch(r"\d+ *[x×] *\d+", form) and len(numbers) == 2 and (numbers >= 1).all():
         sizes_px = numbers
-    elif sizes_px is None:
+    elif form not in ("centred", "fit"):
         raise InputError(f"`stimulus_rect=` takes {RECT_FORMS}, not {form!r}.")
-    elif form == "fit":
+    elif not catalogue:
+        raise InputError(f"`stimulus_rect=` {form} needs each image's size. Give `stimuli=` DIR too.")
+    else:
+        sizes_px = _own_sizes_px(names, catalogue)
+    if form == "fit":
         sizes_px = np.round(sizes_px * (screen_px / sizes_px).min(axis=1, keepdims=True))
     return np.concatenate([(screen_px - sizes_px) // 2, sizes_px], axis=-1)
+
+
+def _own_sizes_px(names: pd.Series, catalogue: Mapping[str, Stimulus]) -> np.ndarray:
+    sizes = {name: image_size(catalogue[name].path) for name in names.unique() if name in catalogue}
+    return np.array([sizes.get(name, (np.nan, np.nan)) for name in names], float).reshape(-1, 2)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.analysis.formats.importers.options import MS_PER_UNIT
-from sketchgaze.analysis.formats.importers.parsed import spans
+from sketchgaze.analysis.formats.importers.parsed import Source, spans
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats
 
@@ -24,10 +24,10 @@ def in_ms(times: ArrayLike, unit: str) -> Floats:
     return values * factor if factor >= 1 else values / round(1 / factor)
 
 
-def time_unit(path: Path, name: str, times: ArrayLike, possible: tuple[str, ...], given: str | None) -> str:
+def time_unit(source: Source, name: str, times: ArrayLike, possible: tuple[str, ...]) -> str:
     """The unit of column `name`: the user's, or the one that the format allows and that gives a tracker's rate."""
-    if given:
-        return given
+    if source.options.time_unit:
+        return source.options.time_unit
     rate_hz = 1000 / sample_period_ms(np.asarray(times, float))
     fitting = [u for u, ms in MS_PER_UNIT.items() if _PLAUSIBLE_HZ[0] <= rate_hz / ms <= _PLAUSIBLE_HZ[1]]
     for unit in possible:
@@ -37,7 +37,9 @@ def time_unit(path: Path, name: str, times: ArrayLike, possible: tuple[str, ...]
     if possible:
         problem = f"would mean {rate_hz / MS_PER_UNIT[possible[0]]:.6g} samples a second if it is in {possible[0]}"
     hint = "".join(f" In {unit} it gives {rate_hz / MS_PER_UNIT[unit]:.4g} Hz." for unit in fitting)
-    raise InputError(f"{path}: the time column {name!r} {problem}.{hint} Say which with `time_unit=` s|ms|us|ns.")
+    raise InputError(
+        f"{source.path}: the time column {name!r} {problem}.{hint} Say which with `time_unit=` s|ms|us|ns."
+    )
 
 
 def nominal_rate_hz(time_ms: Floats) -> float:

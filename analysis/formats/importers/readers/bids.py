@@ -23,6 +23,14 @@ Meta = dict[str, Any]
 _MAX_JSON_BYTES = 10_000_000
 _TIME_UNITS = {"s": "s", "sec": "s", "second": "s", "ms": "ms", "millisecond": "ms", "ns": "ns", "nanosecond": "ns"}
 _TIME_UNITS |= dict.fromkeys(("us", "µs", "μs", "microsecond"), "us")
+_COLUMNS = {
+    "time": ["(eye)?timestamp"],
+    "x": ["(eye1)?xcoordinate"],
+    "y": ["(eye1)?ycoordinate"],
+    "pupil": ["(eye1)?pupilsize"],
+    "tracker_time": ["trackertimestamp"],
+    "block": ["recordingblock"],
+}
 _ORIGINS = {("top", "left"): "px", ("bottom", "left"): "px-up"}
 
 
@@ -54,7 +62,7 @@ def _read(source: Source) -> Parsed:
         known = _stated_unit(meta, "timestamp")
         # The sidecar's rate leaves no doubt about a unit that it does not name.
         possible = (known,) if known else ("ms", "s", "us", "ns") if rate_hz > 0 else ()
-        unit = time_unit(path, "timestamp", rows["time"], possible, options.time_unit)
+        unit = time_unit(source, "timestamp", rows["time"], possible)
         time_ms = in_ms(rows["time"], unit)
     elif rate_hz > 0:
         unit, time_ms = "s", np.arange(len(rows)) * 1000 / rate_hz
@@ -121,18 +129,11 @@ def _json(path: Path) -> Meta:
 
 def _samples(source: Source, meta: Meta) -> tuple[pd.DataFrame, bool]:
     header = Header(0, "\t", list(meta["Columns"]))
-    names = {
-        "time": "(eye)?timestamp",
-        "x": "(eye1)?xcoordinate",
-        "y": "(eye1)?ycoordinate",
-        "pupil": "(eye1)?pupilsize",
-    }
-    places = {role: source.column(header, role, name) for role, name in names.items()}
-    if places["x"] is None or places["y"] is None:
+    places = source.places(header, _COLUMNS)
+    if "x" not in places or "y" not in places:
         raise InputError(f"{source.path} lists no x_coordinate and y_coordinate. Name them with `columns=` x=NAME.")
-    own = {"tracker_time": header.place("trackertimestamp"), "block": header.place("recordingblock")}
     reader = Rows(source.path, header)
-    return reader.read(places | own, {}, timed=True), reader.lines.cut
+    return reader.read(places, {}, timed=True), reader.lines.cut
 
 
 def _eye(meta: Meta) -> str:
@@ -197,10 +198,8 @@ def _add_physio_events(parsed: Parsed, path: Path, unit: str) -> None:
     if not path.is_file() or "Columns" not in (meta := _sidecar(path, _stem(path))):
         return
     header = Header(0, "\t", list(meta["Columns"]))
-    rows = Rows(path, header).read(
-        {name: header.place(name) for name in ("onset", "duration")},
-        {name: header.place(name) for name in ("trialtype", "message")},
-    )
+    numbers = header.places({"onset": ["onset"], "duration": ["duration"]})
+    rows = Rows(path, header).read(numbers, header.places({"trialtype": ["trialtype"], "message": ["message"]}))
     onset_ms = in_ms(rows["onset"], unit)
     if meta.get("OnsetSource", meta.get("ForeignIndexColumn")) in (None, "n/a"):  # Onsets are then row numbers.
         within = np.clip(rows["onset"].to_numpy(), 0, len(parsed.time_ms) - 1)

@@ -56,7 +56,7 @@ def read(source: Source) -> Parsed:
                 log.blocks[-1].end_ms = time_ms
         else:
             end_ms, eye, x, y = values
-            (x,), (y,), _ = gaze([round(x, 3)], [round(y, 3)], lost=kind != "fixation")
+            x, y = (round(x, 3), round(y, 3)) if kind == "fixation" else (np.nan, np.nan)
             log.events.append((kind, _EYES[eye == 1], time_ms, end_ms, x, y))
     for n, (eye_bits, flags, first) in enumerate(starts):
         rows = samples[first : starts[n + 1][2] if n + 1 < len(starts) else None]

@@ -5,16 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.parsed import (
-    EyeSamples,
-    Parsed,
-    Source,
-    events_of,
-    gaze,
-    messages,
-    shown_by,
-    spans,
-)
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, gaze, messages, shown_by, spans
 from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows
 from sketchgaze.analysis.formats.importers.timing import in_ms, restarted, time_unit
 from sketchgaze.analysis.session.model import table
@@ -23,10 +14,12 @@ from sketchgaze.stimuli.geometry import Floats
 from sketchgaze.tables.layout import Header, find_header
 
 _TIME = r"time(\d.*)?"  # Analysis puts the date of the recording in the name.
-_NUMBERS = [
+_NAMES = [
     *(f"{source}pog{part}" for source in "blrf" for part in "xyv"),
-    *("fpogs", "fpogd", "fpogid", "bkid", "cnt", "lpmm", "lpmmv", "rpmm", "rpmmv", "lpd", "lpv", "rpd", "rpv"),
+    *("fpogs", "fpogd", "fpogid", "bkid", "lpmm", "lpmmv", "rpmm", "rpmmv", "lpd", "lpv", "rpd", "rpv"),
 ]
+_NUMBERS = {"time": [_TIME]} | {name: [name] for name in _NAMES}
+_TEXTS = {"user": ["user(data)?"], "stimulus": ["medianame"]}
 
 
 def recognises(source: Source) -> Header | None:
@@ -36,21 +29,13 @@ def recognises(source: Source) -> Header | None:
 def read(source: Source) -> Parsed:
     path, options, header = source.path, source.options, recognises(source)
     assert header
-    reader = Rows(path, header)
-    rows = reader.read(
-        {"time": header.place(_TIME)} | {name: header.place(name) for name in _NUMBERS},
-        {
-            "user": header.place("user(data)?"),
-            "stimulus": source.column(header, "stimulus", "medianame"),
-        },
-        timed=True,
-    )
+    reader, numbers = Rows(path, header), source.places(header, _NUMBERS)
+    rows = reader.read(numbers, source.places(header, _TEXTS), timed=True)
     if (wrong := (rows.filter(regex="pogv") > 1).any(axis=1)).any():
         raise InputError(f"{path}: row {wrong.idxmax() + 1} has a validity above 1, so it is no sample. Delete it.")
     # Analysis also exports the same columns with one row for each fixation.
     has_samples = "fpogid" not in rows or len(rows) < 2 or not (rows["fpogid"].diff()[1:] != 0).all()
-    name = header.name(_TIME) or ""
-    unit = time_unit(path, name, rows["time"] if has_samples else [], ("s",), options.time_unit)
+    unit = time_unit(source, header.names[numbers["time"]], rows["time"] if has_samples else [], ("s",))
     own_ms = in_ms(rows["time"], unit)
     # The clock starts again with each item of the media list.
     time_ms = own_ms if options.backward_times == "sort" else restarted(own_ms)
@@ -58,11 +43,14 @@ def read(source: Source) -> Parsed:
         "gazepoint",
         "gazepoint",
         position_unit="fraction",
-        events=_events(rows, time_ms, time_ms - own_ms, unit),
+        events=_fixations(rows, time_ms - own_ms, unit),
         blocks=spans(time_ms, np.cumsum(np.diff(own_ms, prepend=own_ms[:1]) < 0)),
         shown=shown_by(time_ms, rows.filter(["stimulus"])),
         complete=not reader.lines.cut,
     )
+    if "bkid" in rows:
+        blinks = (rows["bkid"] > 0).map({True: "blink", False: ""})
+        parsed.add_events("both", blinks, time_ms, numbers=rows["bkid"] + (time_ms - own_ms) * 1000)
     if "user" in rows:
         said = ((rows["user"] != rows["user"].shift()) & ~rows["user"].isin(("", "0"))).to_numpy()
         parsed.messages = messages(time_ms[said], rows["user"][said])
@@ -99,17 +87,12 @@ def _pupil(rows: pd.DataFrame, letter: str) -> pd.Series:
     return sizes.where((sizes > 0) & (rows.get(letter + valid, 1) == 1))
 
 
-def _events(rows: pd.DataFrame, time_ms: Floats, shift_ms: Floats, unit: str) -> pd.DataFrame:
-    events = table("tracker_events")
-    if {"fpogx", "fpogy", "fpogs", "fpogd", "fpogid", "fpogv"} <= set(rows):
-        # Each sample repeats the fixation so far, so its last has the whole of it.
-        last = rows.assign(shift_ms=shift_ms)[rows["fpogv"] == 1].drop_duplicates(["shift_ms", "fpogid"], keep="last")
-        onset_ms = in_ms(last["fpogs"], unit) + last["shift_ms"]
-        times = {"onset_ms": onset_ms, "offset_ms": onset_ms + in_ms(last["fpogd"], unit)}
-        position = {"x_px": last["fpogx"], "y_px": last["fpogy"]}
-        events = table("tracker_events", times | position | {"kind": "fixation", "eye": "both"})
-    if "bkid" in rows:
-        kinds = (rows["bkid"] > 0).map({True: "blink", False: ""}).astype(str)
-        blinks = events_of(kinds, rows["bkid"] + shift_ms * 1000, time_ms, "both", gaze(time_ms, time_ms, lost=True))
-        events = pd.concat([events, blinks], ignore_index=True)
-    return events
+def _fixations(rows: pd.DataFrame, shift_ms: Floats, unit: str) -> pd.DataFrame:
+    if not {"fpogx", "fpogy", "fpogs", "fpogd", "fpogid", "fpogv"} <= set(rows):
+        return table("tracker_events")
+    # Each sample repeats the fixation so far, so its last has the whole of it.
+    last = rows.assign(shift_ms=shift_ms)[rows["fpogv"] == 1].drop_duplicates(["shift_ms", "fpogid"], keep="last")
+    onset_ms = in_ms(last["fpogs"], unit) + last["shift_ms"]
+    times = {"onset_ms": onset_ms, "offset_ms": onset_ms + in_ms(last["fpogd"], unit)}
+    position = {"x_px": last["fpogx"], "y_px": last["fpogy"]}
+    return table("tracker_events", times | position | {"kind": "fixation", "eye": "both"})

@@ -1,6 +1,7 @@
 """PsychoPy's ioHub data store. Positions are in the experiment's units, from the screen's centre with y up."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import h5py
@@ -8,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sketchgaze.analysis.formats.importers.options import POSITION_UNITS, ImportOptions
-from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, gaze, messages, selected
+from sketchgaze.analysis.formats.importers.options import POSITION_UNITS
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, gaze, messages
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.analysis.session.model import table
@@ -35,18 +36,17 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Parsed:
-    path, options = source.path, source.options
     try:
-        with h5py.File(path, "r") as file:
-            return _read(path, file[ROOT], options)
+        with h5py.File(source.path, "r") as file:
+            return _read(source, file[ROOT])
     except InputError:
         raise
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path} is a damaged ioHub file ({error}). Copy it again from its source.") from None
+        raise InputError(f"{source.path} is a damaged ioHub file ({error}). Copy it again from its source.") from None
 
 
-def _read(path: Path, root: h5py.Group, options: ImportOptions) -> Parsed:
-    session = _session(path, root, options.select)
+def _read(source: Source, root: h5py.Group) -> Parsed:
+    path, session = source.path, _session(source, root)
 
     def rows(name: str, *columns: str) -> pd.DataFrame:
         frame = _table(path, root, f"events/{name}", "session_id", "filter_id", "time", *columns)
@@ -76,11 +76,11 @@ def _read(path: Path, root: h5py.Group, options: ImportOptions) -> Parsed:
             _events(rows(f"eyetracker/{name}", "eye", "duration", *_averages(kind)), kind)
             for name, kind in _EVENTS.items()
         ),
-        trials=_conditions(path, root, session, options),
+        trials=_conditions(path, root, session, source.options.columns),
     )
     if match := _SCREEN.search("\n".join(said["text"])):
         parsed.geometry = stated_geometry((int(match[1]), int(match[2])))
-    parsed.position_unit = options.position_unit or _unit(path, match[3] if match else "", eyes)
+    parsed.position_unit = source.options.position_unit or _unit(path, match[3] if match else "", eyes)
     return parsed
 
 
@@ -97,10 +97,10 @@ def _decoded(values: np.ndarray) -> ArrayLike:
     return [text.decode(errors="backslashreplace") for text in values] if values.dtype.kind == "S" else values
 
 
-def _session(path: Path, root: h5py.Group, select: str | None) -> int:
-    sessions = _table(path, root, "session_meta_data", "session_id", "code")
+def _session(source: Source, root: h5py.Group) -> int:
+    sessions = _table(source.path, root, "session_meta_data", "session_id", "code")
     names = sessions["code" if sessions["code"].is_unique else "session_id"].astype(str)
-    return int(sessions["session_id"][names == selected(path, names, select)].iloc[0]) if len(sessions) else 0
+    return int(sessions["session_id"][names == source.selected(names)].iloc[0]) if len(sessions) else 0
 
 
 def _gaze(rows: pd.DataFrame, prefix: str, lost: pd.Series) -> EyeSamples:
@@ -119,11 +119,11 @@ def _events(rows: pd.DataFrame, kind: str) -> pd.DataFrame:
     return table("tracker_events", {**columns, "kind": kind, "eye": [_EYES.get(eye, "both") for eye in rows["eye"]]})
 
 
-def _conditions(path: Path, root: h5py.Group, session: int, options: ImportOptions) -> pd.DataFrame | None:
+def _conditions(path: Path, root: h5py.Group, session: int, columns: Mapping[str, str]) -> pd.DataFrame | None:
     """Trials from the table of condition variables, if the user says which of them is the stimulus."""
-    if "stimulus" not in options.columns:
+    if "stimulus" not in columns:
         return None
-    wanted = {role: options.columns[role] for role in ("stimulus", "category") if role in options.columns}
+    wanted = {role: columns[role] for role in ("stimulus", "category") if role in columns}
     for name, dataset in root.get("condition_variables", {}).items():
         names = {column.casefold(): column for column in dataset.dtype.names}
         needed = ["session_id", "trial_start", "trial_end", *(column.casefold() for column in wanted.values())]

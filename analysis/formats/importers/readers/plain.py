@@ -7,15 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.formats.importers.options import MS_PER_UNIT
-from sketchgaze.analysis.formats.importers.parsed import (
-    EyeSamples,
-    Parsed,
-    Source,
-    as_written,
-    selected,
-    shown_by,
-    spans,
-)
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, as_written, shown_by, spans
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
 from sketchgaze.errors import InputError
 from sketchgaze.tables import read_table
@@ -24,7 +16,7 @@ from sketchgaze.tables.layout import MissingColumnsError, column_key, find_heade
 
 _OTHER = ("other_x_px", "other_y_px", "other_pupil")
 _FLAGS = ("pilot", "zero_is_gaze")
-_LABELS = ("participant", "trial", "stimulus", "category")
+_LABELS = ("trial", "stimulus", "category")
 
 
 def recognises(source: Source) -> bool:
@@ -47,20 +39,20 @@ def read(source: Source) -> Parsed:
     complete = not rows.attrs.pop("cut", False)
     participant = ""
     if "participant" in names and len(rows):
-        participant = selected(path, rows[names["participant"]].unique(), options.select)
+        participant = source.selected(rows[names["participant"]].unique())
         rows = rows[rows[names["participant"]] == participant]
     if (untimed := rows[time].isna()).any():
         raise InputError(f"{path}, line {untimed.idxmax()}: {time} is empty. Fill it in, or delete the row.")
 
     stated = tuple(unit for unit in MS_PER_UNIT if re.search(rf"(^|_){unit}$", column_key(time)))
-    time_ms = in_ms(rows[time], time_unit(path, time, rows[time], stated, options.time_unit))
+    time_ms = in_ms(rows[time], time_unit(source, time, rows[time], stated))
     flags = {name for name in rows.filter(_FLAGS) if to_flags(rows[name], place_in(path, rows.index)).any()}
     eyes = {"unknown": _gaze(rows, x, y, pupil, flags)}
     if options.position_unit is None:
         _refuse_fractions(path, eyes["unknown"])
     if _OTHER[0] in rows and _OTHER[1] in rows:
         eyes["other"] = _gaze(rows, *_OTHER, flags)
-    labels = pd.DataFrame({role: rows[names[role]].astype(str) for role in _LABELS[1:] if role in names})
+    labels = pd.DataFrame({role: rows[names[role]].astype(str) for role in _LABELS if role in names})
     return Parsed(
         "sample_table",
         "unknown",

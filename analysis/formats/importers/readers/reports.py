@@ -51,18 +51,14 @@ def read_report(source: Source) -> pd.DataFrame:
     """`viewing` (a number for each trial), `x`, `y`, `duration_ms`, `onset_ms` and the labels, by line."""
     path, options, header = source.path, source.options, recognises(source)
     assert header
-    numbers = {role: source.column(header, role, *names) for role, names in _NUMBERS.items()}
-    texts = {role: source.column(header, role, *names) for role, names in _TEXTS.items()}
-    if numbers["x"] is None or numbers["y"] is None:
+    # In BeGaze, Category is the kind of event.
+    category = "kind" if header.place("currentfix.*") is None else "category"
+    numbers, texts = source.places(header, _NUMBERS), source.places(header, _TEXTS | {category: ("category",)})
+    if "x" not in numbers or "y" not in numbers:
         raise InputError(
             f"{path} has no fixation positions. Export it again with CURRENT_FIX_X and CURRENT_FIX_Y (Data Viewer) "
             "or Fixation Position (BeGaze), or name them with `columns=` x=NAME `columns=` y=NAME."
         )
-    # In BeGaze, Category is the kind of event.
-    if header.place("currentfix.*") is None:
-        texts["kind"] = header.place("category")
-    elif texts["category"] is None:
-        texts["category"] = header.place("category")
     rows = _read_rows(path, header, numbers, texts)
     if (empty := rows["x"].isna() | rows["y"].isna()).any():
         notice(f"{path}: {empty.sum()} rows hold no position, and are left out.")
@@ -77,7 +73,7 @@ def read_report(source: Source) -> pd.DataFrame:
 
 def _read_rows(path: Path, header: Header, numbers: Places, texts: Places) -> pd.DataFrame:
     """People open reports in spreadsheets, so their numbers are read as those of any saved table."""
-    places = {role: at for role, at in {**numbers, **texts}.items() if at is not None}
+    places = {**numbers, **texts}
     parts = []
     for cells in Rows(path, header):
         if "kind" in places:
@@ -88,7 +84,7 @@ def _read_rows(path: Path, header: Header, numbers: Places, texts: Places) -> pd
             )
         parts.append(to_frame(cells, {}, places).set_axis(cells.line_numbers))
     rows = pd.concat(parts).replace(list(_EMPTY), "")
-    named = {header.names[places[role]]: role for role in numbers if role in places}
+    named = {header.names[at]: role for role, at in numbers.items()}
     columns = {name: rows[role] for name, role in named.items()}
     values = to_numbers(columns, place_in(path, rows.index), header.separator)
     return rows.assign(**{role: values[name] for name, role in named.items()})

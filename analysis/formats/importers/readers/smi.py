@@ -5,19 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.parsed import (
-    NUMBER,
-    Parsed,
-    Source,
-    events_of,
-    gaze,
-    messages,
-    run_numbers,
-    selected,
-    shown_by,
-    spans,
-)
-from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows, to_frame
+from sketchgaze.analysis.formats.importers.parsed import NUMBER, Parsed, Source, gaze, messages, shown_by, spans
+from sketchgaze.analysis.formats.importers.readers.vendor_text import Places, Rows, to_frame
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
 from sketchgaze.analysis.session.model import table
@@ -25,11 +14,18 @@ from sketchgaze.errors import InputError
 from sketchgaze.tables.layout import Header, find_header
 
 _EYES = {"left": "(l|left)", "right": "(r|right)", "both": "(b|binocular)"}
-_COLUMNS = {
+_OF_AN_EYE = {
     "x": ("{}porxpx", "pointofregard{}xpx"),
     "y": ("{}porypx", "pointofregard{}ypx"),
     "pupil": ("{}(mapped|pupil)diametermm", "pupildiameter{}mm", "{}diax?px", "pupilsize{}xpx", "{}areapx.?"),
-    "event": ("{}eventinfo", "category{}"),
+}
+_NUMBERS = {"time": ["time", "recordingtimems"]} | {
+    f"{eye}_{name}": [pattern.format(word) for pattern in patterns]
+    for eye, word in _EYES.items()
+    for name, patterns in _OF_AN_EYE.items()
+}
+_TEXTS = {role: [role] for role in ("participant", "trial", "stimulus")} | {
+    f"{eye}_event": [f"{word}eventinfo", f"category{word}"] for eye, word in _EYES.items()
 }
 
 
@@ -55,32 +51,19 @@ def message_text(text: str) -> str:
 
 
 def read(source: Source) -> Parsed:
-    path, options, header = source.path, source.options, recognises(source)
+    path, header = source.path, recognises(source)
     assert header
-    above = source.head[: header.line - 1]
-    places = {
-        f"{eye}_{name}": header.place(*(pattern.format(word) for pattern in patterns))
-        for eye, word in _EYES.items()
-        for name, patterns in _COLUMNS.items()
-    }
-    eyes = [eye for eye in _EYES if places[f"{eye}_x"] is not None and places[f"{eye}_y"] is not None]
+    above, numbers = source.head[: header.line - 1], source.places(header, _NUMBERS)
+    eyes = [eye for eye in _EYES if f"{eye}_x" in numbers and f"{eye}_y" in numbers]
     if not eyes:
         raise InputError(f"{path} has no gaze columns, such as `L POR X [px]`. Export it again with Gaze Position.")
-    eyes = [eye for eye in eyes if eye != "both"] or eyes
-    time_name = header.name("time", "recordingtimems") or ""
-    numbers = {"time": header.place("time", "recordingtimems")}
-    numbers |= {f"{eye}_{name}": places[f"{eye}_{name}"] for eye in eyes for name in ("x", "y", "pupil")}
-    texts = {f"{eye}_event": places[f"{eye}_event"] for eye in eyes}
-    texts |= {role: source.column(header, role, role) for role in ("participant", "trial", "stimulus")}
-
     reader = Rows(path, header)
-    rows, said = _samples_and_messages(reader, numbers, texts)
-    participant = ""
+    rows, said = _samples_and_messages(reader, numbers, source.places(header, _TEXTS))
     if "participant" in rows and len(rows):
-        participant = selected(path, rows["participant"].unique(), options.select)
-        rows, said = (frame[frame["participant"] == participant].reset_index(drop=True) for frame in (rows, said))
-    possible = ("ms",) if "ms" in time_name else ("us",)
-    unit = time_unit(path, time_name, rows["time"], possible, options.time_unit)
+        participant = source.selected(rows["participant"].unique())
+        rows, said = (frame[frame["participant"] == participant] for frame in (rows, said))
+    name = header.names[numbers["time"]]
+    unit = time_unit(source, name, rows["time"], ("ms",) if "ms" in name else ("us",))
     time_ms = in_ms(rows["time"], unit)
     parsed = Parsed(
         "smi_samples",
@@ -98,20 +81,18 @@ def read(source: Source) -> Parsed:
         shown=shown_by(time_ms, rows.filter(["stimulus", "trial"])) if "stimulus" in rows else None,
         complete=not reader.lines.cut,
     )
-    for eye in eyes:
+    for eye in [eye for eye in eyes if eye != "both"] or eyes:
         x, y = rows[f"{eye}_x"], rows[f"{eye}_y"]
         parsed.gaze[eye] = gaze(x, y, rows.get(f"{eye}_pupil"), lost=(x == 0) & (y == 0))
-        if (kinds := rows.get(f"{eye}_event")) is not None:
-            events = events_of(kinds, run_numbers(kinds), time_ms, eye, parsed.gaze[eye])
-            parsed.events = pd.concat([parsed.events, events], ignore_index=True)
+        if f"{eye}_event" in rows:
+            parsed.add_events(eye, rows[f"{eye}_event"], time_ms, parsed.gaze[eye])
     return parsed
 
 
-def _samples_and_messages(
-    reader: Rows, numbers: dict[str, int | None], texts: dict[str, int | None]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _samples_and_messages(reader: Rows, numbers: Places, texts: Places) -> tuple[pd.DataFrame, pd.DataFrame]:
     header = reader.header
     kind_at, group_at, content_at = (header.place(name) for name in ("type", "categorygroup", "content"))
+    who = {role: at for role, at in texts.items() if role == "participant"}
     samples, said = [], []
     for cells in reader:
         if kind_at is not None:
@@ -122,9 +103,7 @@ def _samples_and_messages(
             remarks = cells.where(~is_sample & (content_at is not None))
             text = remarks.texts(content_at or 0).to_pylist()
         samples.append(to_frame(cells.where(is_sample), numbers, texts, timed=True))
-        said.append(
-            to_frame(remarks, {"time": numbers["time"]}, {"participant": texts["participant"]}).assign(text=text)
-        )
+        said.append(to_frame(remarks, {"time": numbers["time"]}, who).assign(text=text))
     return pd.concat(samples, ignore_index=True), pd.concat(said, ignore_index=True)
 
 

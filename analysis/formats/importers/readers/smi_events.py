@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from sketchgaze.analysis.formats.importers.parsed import Parsed, Source, messages
+from sketchgaze.analysis.formats.importers.parsed import EVENT_KINDS, Parsed, Source, messages
 from sketchgaze.analysis.formats.importers.readers.smi import message_text, stated_rate_hz
 from sketchgaze.analysis.formats.importers.readers.vendor_text import to_frame, vendor_lines
 from sketchgaze.analysis.formats.importers.timing import in_ms
 from sketchgaze.analysis.session.model import table
 from sketchgaze.errors import InputError
-from sketchgaze.tables.layout import Header, find_header
-from sketchgaze.tables.rows import Cells, single_lines, split
+from sketchgaze.tables.layout import find_header
+from sketchgaze.tables.rows import single_lines, split
 
 _EYES = {"L": "left", "R": "right", "B": "both"}
-_KINDS = {"Fixation": "fixation", "Visual Intake": "fixation", "Saccade": "saccade", "Blink": "blink"}
+# The rows of all kinds begin alike, up to the duration.
+_TIMES = {"trial": ["trial"], "onset_ms": ["start"], "offset_ms": ["end"]}
+_POSITION = {"x_px": ["locationx"], "y_px": ["locationy"]}
 _SPACES = "  +"  # An editor has turned the tabs into runs of spaces. Names hold single ones.
 
 
@@ -35,15 +37,19 @@ def read(source: Source) -> Parsed:
         raise InputError(f"{path} has no table of fixations with Start, End and Location. Export it with fixations.")
     remarks = find_header(head, "eventtype", "start", "description")
     lines = vendor_lines(path, None if spaced else header.separator)
+    times, position = header.places(_TIMES), header.places(_POSITION)
     events, said = [], []
     for batch in lines:
         rows = replace(batch, lines=pc.replace_substring_regex(batch.lines, _SPACES, "\t")) if spaced else batch
         cells = split(path, single_lines(rows, header.separator), header.separator)
-        events += _events(cells, header)
+        for (name, kind), (letter, eye) in product(EVENT_KINDS.items(), _EYES.items()):
+            own = cells.where(cells.equal(0, f"{name.title()} {letter}"))
+            numbers = times | position if kind == "fixation" else times
+            events.append(to_frame(own, numbers, {}).assign(kind=kind, eye=eye))
         if remarks:
             cells = cells.where(cells.equal(0, "UserEvent"))
             text = cells.rest(remarks.place("description") or 0, header.separator)
-            said.append(to_frame(cells, {"time": remarks.place("start")}, {}).assign(text=text))
+            said.append(to_frame(cells, remarks.places({"time": ["start"]}), {}).assign(text=text))
     unit = source.options.time_unit or "us"
     found = pd.concat(events, ignore_index=True)
     found[["onset_ms", "offset_ms"]] = in_ms(found[["onset_ms", "offset_ms"]], unit)
@@ -60,14 +66,3 @@ def read(source: Source) -> Parsed:
         remarked = pd.concat(said)
         parsed.messages = messages(in_ms(remarked["time"], unit), map(message_text, remarked["text"]))
     return parsed
-
-
-def _events(cells: Cells, header: Header) -> list[pd.DataFrame]:
-    """The rows of all kinds begin alike, up to the duration."""
-    times = {"trial": header.place("trial"), "onset_ms": header.place("start"), "offset_ms": header.place("end")}
-    position = {"x_px": header.place("locationx"), "y_px": header.place("locationy")}
-    events = []
-    for (name, kind), (letter, eye) in product(_KINDS.items(), _EYES.items()):
-        rows = cells.where(cells.equal(0, f"{name} {letter}"))
-        events.append(to_frame(rows, times | position if kind == "fixation" else times, {}).assign(kind=kind, eye=eye))
-    return events

@@ -1,23 +1,11 @@
 """Tobii's data exports: Pro Lab, Studio 3, and the All-Data file of earlier Studios."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.formats.importers.parsed import (
-    EyeSamples,
-    Parsed,
-    Source,
-    events_of,
-    gaze,
-    messages,
-    run_numbers,
-    selected,
-    shown_by,
-    spans,
-)
+from sketchgaze.analysis.formats.importers.parsed import EyeSamples, Parsed, Source, gaze, messages, shown_by, spans
 from sketchgaze.analysis.formats.importers.readers.vendor_text import Rows
 from sketchgaze.analysis.formats.importers.screen import stated_geometry
 from sketchgaze.analysis.formats.importers.timing import in_ms, time_unit
@@ -29,6 +17,7 @@ from sketchgaze.tables.layout import Header, find_header
 _TIME = r"(recording)?timestamp(ms|\w{1,4}s)?"
 _PX = "(dacspx|adcspx|px)?"  # Not the same columns in mm, or in the media's own coordinates.
 _NUMBERS = {
+    "time": (f"recording{_TIME}", _TIME),
     **{f"{e}_{c}": (f"gazepoint({e}{c}|{c}{e}){_PX}",) for e in ("left", "right") for c in "xy"},
     **{f"both_{c}": (f"gazepoint{c}{_PX}",) for c in "xy"},
     **{f"{e}_pupil": (f"pupil(diameter)?{e}(mm)?",) for e in ("left", "right")},
@@ -44,6 +33,8 @@ _NUMBERS = {
 }
 _TEXTS = {
     **{f"{eye}_validity": (f"validity{eye}",) for eye in ("left", "right")},
+    "participant": ("participantname",),
+    "stimulus": ("presentedmedianame", "presentedstimulusname", "medianame", "stimuliname"),
     "sensor": ("sensor",),
     "tracker_time": ("eyetrackertimestamp.*",),
     "recording": ("recordingname",),
@@ -57,7 +48,6 @@ _TEXTS = {
     "mouse": ("mouseevent",),
 }
 _MESSAGES = ("event", "external", "key", "mouse")
-_SAMPLE_TEXTS = ("left_validity", "right_validity", "resolution", "movement", "stimulus")
 _VALID = ("Valid", "valid", "VALID", "0", "0.0", "0,0")  # pandas writes a column with gaps with decimals.
 _GOOD_DEG = 1.0
 
@@ -67,60 +57,51 @@ def recognises(source: Source) -> Header | None:
 
 
 def read(source: Source) -> Parsed:
-    path, options, header = source.path, source.options, recognises(source)
+    header = recognises(source)
     assert header
-    numbers = {name: header.place(*patterns) for name, patterns in _NUMBERS.items()}
-    numbers["time"] = at = source.column(header, "time", f"recording{_TIME}", _TIME)
-    texts = {name: header.place(*patterns) for name, patterns in _TEXTS.items()}
-    texts["participant"] = source.column(header, "participant", "participantname")
-    texts["stimulus"] = source.column(
-        header, "stimulus", "presentedmedianame", "presentedstimulusname", "medianame", "stimuliname"
-    )
-    eyes = [eye for eye in ("left", "right", "both") if None not in (numbers[f"{eye}_x"], numbers[f"{eye}_y"])]
-    if not eyes or at is None:
+    numbers = source.places(header, _NUMBERS)
+    eyes = [eye for eye in ("left", "right", "both") if f"{eye}_x" in numbers and f"{eye}_y" in numbers]
+    if not eyes or "time" not in numbers:
         raise InputError(
-            f"{path} lacks a timestamp or a gaze point in pixels of the screen. Export it again with Recording "
+            f"{source.path} lacks a timestamp or a gaze point in pixels of the screen. Export it again with Recording "
             "timestamp and with Gaze point in DACS or ADCS pixels."
         )
-    reader = Rows(path, header)
-    rows = _one_recording(path, reader.read(numbers, texts), options.select)
-    said = rows[(rows.filter(_MESSAGES) != "").any(axis=1)]
-    # A column at a time, so that a long recording is not held twice.
-    is_sample = _is_sample(rows).to_numpy()
-    kept = [name for name in rows if name in _NUMBERS or name in _SAMPLE_TEXTS or name == "time"]
-    samples = pd.DataFrame({name: rows.pop(name).array[is_sample] for name in kept}, copy=False)
-    del rows
+    reader = Rows(source.path, header)
+    rows = _one_recording(source, reader.read(numbers, source.places(header, _TEXTS)))
+    said, rows = rows[(rows.filter(_MESSAGES) != "").any(axis=1)], rows[_is_sample(rows)]
     # Without a unit in its name the column is in ms or µs, by version. Only one gives a rate that a Tobii has.
-    name = header.names[at]
+    name = header.names[numbers["time"]]
     possible = ("ms",) if "ms" in name else ("us",) if re.search(r"s[\])]$", name) else ("ms", "us")
-    unit = time_unit(path, name, samples["time"], possible, options.time_unit)
-    time_ms = _finest_ms(samples, unit)
-    positions = {eye: _gaze(samples, eye) for eye in eyes}
-    return Parsed(
+    unit = time_unit(source, name, rows["time"], possible)
+    time_ms = _finest_ms(rows, unit)
+    parsed = Parsed(
         "tobii",
         "tobii",
         time_ms=time_ms,
-        gaze={eye: positions[eye] for eye in eyes if eye != "both" or len(eyes) == 1},
-        geometry=_geometry(source.head[: header.line - 1], samples),
+        gaze={eye: _gaze(rows, eye) for eye in eyes if eye != "both" or len(eyes) == 1},
+        geometry=_geometry(source.head[: header.line - 1], rows),
         messages=_messages(said, unit),
-        events=_events(samples, time_ms, positions[eyes[-1]]),
-        calibrations=dict.fromkeys([*eyes, "either"], _calibration(samples)),
+        calibrations=dict.fromkeys([*eyes, "either"], _calibration(rows)),
         blocks=spans(time_ms, np.zeros(len(time_ms))),
-        shown=shown_by(time_ms, samples.filter(["stimulus", "left_px", "top_px", "width_px", "height_px"])),
+        shown=shown_by(time_ms, rows.filter(["stimulus", "left_px", "top_px", "width_px", "height_px"])),
         complete=not reader.lines.cut,
     )
+    if "movement" in rows or "number" in rows:  # Studio's FixationIndex numbers the fixations alone.
+        kinds = rows["movement"] if "movement" in rows else rows["number"].notna().map({True: "fixation", False: ""})
+        has_points = "fixation_x" in rows and "fixation_y" in rows
+        position = gaze(rows["fixation_x"], rows["fixation_y"]) if has_points else _gaze(rows, eyes[-1])
+        parsed.add_events("both", kinds, time_ms, position, rows.get("number", np.nan))
+    return parsed
 
 
-def _one_recording(path: Path, rows: pd.DataFrame, select: str | None) -> pd.DataFrame:
+def _one_recording(source: Source, rows: pd.DataFrame) -> pd.DataFrame:
     names = rows.filter(["participant", "recording"])
-    if names.empty:
-        return rows
     recordings = names[(names != "").all(axis=1)].drop_duplicates()
-    if len(recordings) < 2:
+    if names.empty or len(recordings) < 2:
         return rows
     column = next((name for name in names if recordings[name].is_unique), None)
     labels = names[column] if column else names["participant"] + "/" + names["recording"]
-    return rows[labels == selected(path, labels[recordings.index], select)]
+    return rows[labels == source.selected(labels[recordings.index])]
 
 
 def _is_sample(rows: pd.DataFrame) -> pd.Series:
@@ -162,19 +143,6 @@ def _messages(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
         times += said["time"].tolist()
         texts += (said[name] + " " + said.get(f"{name}_value", "")).str.strip().tolist()
     return messages(in_ms(times, unit), texts)
-
-
-def _events(samples: pd.DataFrame, time_ms: Floats, position: EyeSamples) -> pd.DataFrame:
-    if "movement" in samples:
-        kinds = samples["movement"]
-    elif "number" in samples:
-        kinds = samples["number"].notna().map({True: "fixation", False: ""}).astype(str)
-    else:
-        return table("tracker_events")
-    if "fixation_x" in samples and "fixation_y" in samples:
-        position = gaze(samples["fixation_x"], samples["fixation_y"])
-    runs = pd.Series(-run_numbers(kinds))  # Studio's FixationIndex leaves saccades without a number.
-    return events_of(kinds, samples["number"].fillna(runs) if "number" in samples else runs, time_ms, "both", position)
 
 
 def _calibration(samples: pd.DataFrame) -> pd.DataFrame:

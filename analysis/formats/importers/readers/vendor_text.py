@@ -16,8 +16,8 @@ from sketchgaze.tables.layout import Header, quote_cell
 from sketchgaze.tables.lines import Lines
 from sketchgaze.tables.rows import Cells, single_lines, split
 
-Places = Mapping[str, int | None]
-"""Our name for each column, and its place in the file or None."""
+Places = Mapping[str, int]
+"""Our name for each column, and its place in the file."""
 
 _MAX_BYTES = 20_000_000_000  # Tobii repeats some hundred columns on every row.
 _MISSING = pa.array([*MISSING, "-"])
@@ -44,11 +44,11 @@ class Rows:
 
 
 def to_frame(cells: Cells, numbers: Places, texts: Places, timed: bool = False) -> pd.DataFrame:
-    """The columns that the file has. With `timed`, each row must have a value for the number `time`."""
-    columns = {name: numbers_at(cells, at) for name, at in numbers.items() if at is not None}
+    """With `timed`, each row must have a value for the number `time`."""
+    columns = {name: numbers_at(cells, at) for name, at in numbers.items()}
     if timed and "time" in columns and (untimed := np.isnan(columns["time"])).any():
         raise InputError(f"{cells.locate(untimed.argmax())} has no time. Mend or delete it.")
-    return pd.DataFrame(columns | {name: cells.texts(at).to_pandas() for name, at in texts.items() if at is not None})
+    return pd.DataFrame(columns | {name: cells.texts(at).to_pandas() for name, at in texts.items()})
 
 
 def numbers_at(cells: Cells, place: int, words: bool = False) -> Floats:

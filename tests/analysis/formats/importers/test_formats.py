@@ -311,6 +311,12 @@ def test_gazepoint_with_one_eye_alone(tmp_path):
     assert recording.eye == "right"
 
 
+@pytest.mark.parametrize("name", ["smi", "begaze_raw", "pro_lab", "studio", "gazepoint", "plain"])
+def test_a_time_column_that_the_user_names_is_never_passed_over(tmp_path, name):
+    with pytest.raises(InputError, match=r"no column '?clock"):
+        read(tmp_path, TEXT_FORMATS[name](), columns={"time": "clock"})
+
+
 def test_smi_keeps_no_average_as_the_other_eye(tmp_path):
     text = files.smi().replace("L POR", "R POR").replace("L Raw X [px]\tL Dia X", "B POR X [px]\tB POR Y")
     samples = read(tmp_path, text).samples
