@@ -68,7 +68,10 @@ def read(source: Source) -> Parsed:
         )
     reader = Rows(source.path, header)
     rows = _one_recording(source, reader.read(numbers, source.places(header, _TEXTS)))
-    said, rows = rows[(rows.filter(_MESSAGES) != "").any(axis=1)], rows[_is_sample(rows)]
+    said, is_sample = rows[(rows.filter(_MESSAGES) != "").any(axis=1)], _is_sample(rows).to_numpy()
+    # A column at a time, so that a long recording is not held twice.
+    kept = rows.filter([*_NUMBERS, "left_validity", "right_validity", "resolution", "movement", "stimulus"]).columns
+    rows = pd.DataFrame({name: rows.pop(name).array[is_sample] for name in kept}, copy=False)
     # Without a unit in its name the column is in ms or µs, by version. Only one gives a rate that a Tobii has.
     name = header.names[numbers["time"]]
     possible = ("ms",) if "ms" in name else ("us",) if re.search(r"s[\])]$", name) else ("ms", "us")
