@@ -24,6 +24,8 @@ class TerminalMonitor(Listener):
     def __init__(self, screen: Screen, max_drift_deg: float) -> None:
         self._screen, self._max_drift_deg = screen, max_drift_deg
         self._showing = ""  # What the phase under way shows.
+        self._keys: Mapping[str, str] = {}  # For each of the operator's commands.
+        self._viewed = False  # The stimulus of the trial under way has come.
         self._trials, self._left, self._trial_ms, self._accuracy_deg = 0, 0, 0.0, math.nan
         self._samples = defaultdict[str, list[Floats]](list)
         self._medians_px = {view: deque[Floats](maxlen=count) for view, count in _TRIALS_FOR_DRIFT.items()}
@@ -42,8 +44,19 @@ class TerminalMonitor(Listener):
                 self._alert(text)
             case "plan", _:
                 self._trials, self._left, self._trial_ms = fields["trials"], fields["left"], fields["trial_ms"]
+                self._keys = fields["keys"]
+                if self._keys["pause"] != "P":
+                    self.say(
+                        "Letters are answers here, so {pause} pauses and {recalibrate} recalibrates.".format(
+                            **self._keys
+                        )
+                    )
+            case "trial", {"status": "interrupted"}:  # As each is until it is done.
+                self._viewed = False
             case "phase", {"show": show}:
-                self._showing = "" if "offset_ms" in fields else show
+                # In a question after the stimulus, gaze wanders over the text and down to the keyboard.
+                self._showing = "" if "offset_ms" in fields or (self._viewed and show in CENTRAL) else show
+                self._viewed |= show == "stimulus"
             case "trial", {"status": "done", "trial": trial}:
                 self._report(trial)
             case "calibration", {"accepted": True, "mean_error_deg": error_deg}:
@@ -61,7 +74,9 @@ class TerminalMonitor(Listener):
         # Some trackers send nothing while they see no eye.
         if not self._lost and now_ms - self._tracked_ms > _EYE_LOST_MS:
             self._lost = True
-            self._alert("the eye is lost. P pauses after this trial; C recalibrates.")
+            self._alert(
+                "the eye is lost. {pause} pauses after this trial; {recalibrate} recalibrates.".format(**self._keys)
+            )
 
     def close(self) -> None:
         self._lines.put(None)
@@ -98,7 +113,8 @@ class TerminalMonitor(Listener):
         drift_deg = float(self._screen.angle_deg(lately_px[0], lately_px[1], expected_px[0], expected_px[1]))
         if drift_deg > self._max_drift_deg:
             medians.clear()
-            self._alert(f"gaze seems to have drifted by {drift_deg:.1f}°. C recalibrates after this trial.")
+            key = self._keys["recalibrate"]
+            self._alert(f"gaze seems to have drifted by {drift_deg:.1f}°. {key} recalibrates after this trial.")
 
     def _print(self) -> None:
         while (line := self._lines.get()) is not None:

@@ -1,16 +1,18 @@
 """What is checked before the participant sees anything."""
 
 import shutil
+from collections.abc import Mapping
 
 from sketchgaze.analysis.session.model import COLUMNS, Session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.displays.artwork import artwork
 from sketchgaze.experiment.displays.base import Display
 from sketchgaze.experiment.participant_files import ParticipantFiles
-from sketchgaze.experiment.procedure import PlannedTrial
+from sketchgaze.experiment.procedure import PlannedTrial, planned_trials
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import Tracker
 from sketchgaze.protocols import plan_table
+from sketchgaze.protocols.phases import SHOWS, Phase
 from sketchgaze.protocols.study import Study
 from sketchgaze.protocols.texts import screen_texts, session_minutes
 from sketchgaze.stimuli.geometry import Screen
@@ -78,8 +80,23 @@ def check_materials(study: Study, plan: list[PlannedTrial], screen: Screen, *, d
     if drawn:
         in_trials = {phase.text for planned in plan for phase in study.protocol.trial_phases(planned.variables)} - {""}
         scenes = [Scene("instructions", text) for text in screen_texts(study.protocol, len(plan)).values()]
-        for scene in scenes + [Scene("text", text, show="text") for text in in_trials]:
+        for scene in scenes + [Scene("text", text, phase=Phase(name="text")) for text in in_trials]:
             artwork(scene, screen, look)
+
+
+def check_own_screens(study: Study, participant: str, screens: Mapping[str, object]) -> None:
+    """A protocol only names a lab's own screen. The function comes from the caller, and never from a file."""
+    if built_in := set(screens) & set(SHOWS):
+        raise InputError(f"`screens=` has {min(built_in)!r}, which is the name of a built-in screen. Choose another.")
+    if all(table.show in SHOWS for table in study.protocol.phases):
+        return
+    for planned in planned_trials(study, participant):
+        for phase in study.protocol.trial_phases(planned.variables):
+            if phase.show not in SHOWS and not callable(screens.get(phase.show)):
+                raise InputError(
+                    f"The phase {phase.name!r} shows {phase.show!r}, a screen of your own. Run the study from Python, "
+                    f'and pass its function: sg.run(..., screens={{"{phase.show}": function}}).'
+                )
 
 
 def check_disk(study: Study, trials: int, rate_hz: float) -> None:

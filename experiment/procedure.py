@@ -1,18 +1,18 @@
 """The order of a participant's session: consent, instructions, then calibrated blocks of trials."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.calibration import Calibrator
-from sketchgaze.experiment.runner import PAUSE, RECALIBRATE, Runner, Stopped
+from sketchgaze.experiment.live_phase import LivePhase, OwnScreen, ScreenTrial
+from sketchgaze.experiment.runner import COMMAND_KEYS, PAUSE, RECALIBRATE, Runner, Stopped
 from sketchgaze.experiment.scene import Scene, phase_scene
 from sketchgaze.experiment.trackers.base import LinkLost, TrialLabel
 from sketchgaze.experiment.trial_log import Trial
-from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.phases import Phase
 from sketchgaze.protocols.study import Study
 from sketchgaze.protocols.texts import screen_texts, trial_ms
 from sketchgaze.stimuli.catalogue import Stimulus
@@ -22,10 +22,18 @@ _LEAD_IN_MS = 1000  # In which the first sketch is prepared.
 _TAIL_MS = 250  # In which the last trial's samples arrive.
 _CATCH_UP_SHARE = 0.1
 _PREPARING_MS = 1000  # If the last phase is shorter, the next sketch is prepared during this one.
+_UNSTAMPED_KEYS = (
+    "key presses come without their own times, so reaction times may be a frame or more too long. On macOS, allow the "
+    "terminal under Privacy & Security, Input Monitoring."
+)
 
 
 class Declined(Exception):
     """The participant did not consent."""
+
+
+class _GateMissed(Exception):
+    """Gaze did not come to the cross in time, and the stimulus has not been shown."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +61,31 @@ def planned_trials(study: Study, participant: str) -> list[PlannedTrial]:
 
 
 class Procedure:
-    def __init__(self, runner: Runner, protocol: Protocol, plan: list[PlannedTrial], earlier: Session | None) -> None:
-        self._runner, self._protocol, self._plan = runner, protocol, plan
+    def __init__(
+        self,
+        runner: Runner,
+        study: Study,
+        plan: list[PlannedTrial],
+        earlier: Session | None,
+        own_screens: Mapping[str, OwnScreen],
+    ) -> None:
+        self._protocol = protocol = study.protocol
+        self._runner, self._study, self._plan, self._own_screens = runner, study, plan, own_screens
         self._count = sum(planned.trial > 0 for planned in plan)
         self._texts = screen_texts(protocol, self._count)
         attempts = int(earlier.calibrations["attempt"].to_numpy().max(initial=0)) if earlier else 0
         self._calibrator = Calibrator(runner, protocol, self._texts["calibration"], attempts)
         self._trial_ms = trial_ms(protocol)
-        self._phases: tuple[Phase, ...] = ()  # Of the next trial.
+        self._phases = {planned.trial: protocol.trial_phases(planned.variables) for planned in plan}
         self._scenes: list[Scene] = []  # Of the next trial.
+        self._missed_gate = self._waived_gate = 0  # The trial whose gate was last missed, and last waived.
+        self._asking = [phase for phases in self._phases.values() for phase in phases if phase.asks]
+        if self._asking:
+            runner.display.time_keys()
+        # An answer may come too early or too late, so its letter is no command at any time.
+        if any(phase.typed or {"p", "c"} & set(phase.choices) for phase in self._asking):
+            runner.command_keys = {request: keys[1:] for request, keys in COMMAND_KEYS.items()}
+        self._key_names = {request: keys[0].upper() for request, keys in runner.command_keys.items()}
 
     def left(self) -> list[PlannedTrial]:
         return [planned for planned in self._plan if planned.trial not in self._runner.trials.done]
@@ -72,9 +96,12 @@ class Procedure:
         self._runner.log("consent", "given")
 
     def run(self, reconnect: Callable[[], None]) -> None:
-        self._runner.stream.publish("plan", trials=self._count, left=len(self.left()), trial_ms=self._trial_ms)
-        if self.left():
-            self._runner.ask(Scene("instructions", self._texts["instructions"]))
+        runner, left = self._runner, len(self.left())
+        runner.stream.publish("plan", trials=self._count, left=left, trial_ms=self._trial_ms, keys=self._key_names)
+        if left:
+            runner.ask(Scene("instructions", self._texts["instructions"]))
+            if self._asking and not runner.display.stamps_keys:
+                runner.log("warning", _UNSTAMPED_KEYS)
         while self.left():
             try:
                 self._blocks()
@@ -108,9 +135,14 @@ class Procedure:
         self._prepare(trials[0])
         due_ms = self._lead_in()
         for planned, following in zip(trials, [*trials[1:], None], strict=True):
-            while self._interlude(max(planned.block, 1), due_ms):
+            while True:
+                while self._interlude(max(planned.block, 1), due_ms):
+                    due_ms = self._lead_in()
+                with suppress(_GateMissed):
+                    due_ms = self._trial(planned, following, due_ms)
+                    break
+                self._offer_recalibration(planned)
                 due_ms = self._lead_in()
-            due_ms = self._trial(planned, following, due_ms)
         runner.wait_until(runner.show(Scene("blank"), due_ms) + _TAIL_MS)
 
     def _lead_in(self) -> float:
@@ -122,29 +154,62 @@ class Procedure:
     def _prepare(self, planned: PlannedTrial) -> None:
         screen, stimulus = self._runner.display.screen, planned.stimulus
         rect = screen.fit(image_size(stimulus.path), self._protocol.appearance.area_px)
-        self._phases = self._protocol.trial_phases(planned.variables)
-        self._scenes = [phase_scene(phase, stimulus, rect, screen) for phase in self._phases]
+        self._scenes = [phase_scene(phase, stimulus, rect, screen, None) for phase in self._phases[planned.trial]]
         for scene in self._scenes:
             self._runner.display.prepare(scene)
 
     def _trial(self, planned: PlannedTrial, following: PlannedTrial | None, start_ms: float) -> float:
-        """Show the prepared trial up to the onset of its last phase, and return when the next one is due."""
-        phases, scenes, last = self._phases, self._scenes, self._phases[-1]
-        columns = next(scene.rect for scene in scenes if scene.rect)._asdict() | {
+        """Show the prepared trial until its last phase needs nothing more, and return when the next one is due."""
+        runner, phases, scenes = self._runner, self._phases[planned.trial], self._scenes
+        rect = next(scene.rect for scene in scenes if scene.rect)
+        facts = ScreenTrial(planned.trial, planned.variables, planned.stimulus.path, rect, runner.display.screen)
+        lives = [LivePhase(one, facts, runner.tracker.rate_hz, self._own_screens.get(one.show)) for one in phases]
+        columns = rect._asdict() | {
             "practice": planned.trial < 0,
-            "repeat": planned.trial in self._runner.trials.seen,
+            "repeat": planned.trial in runner.trials.seen,
             "calibration": self._calibrator.in_force,
         }
-        trial, due_ms = Trial(TrialLabel(planned.trial, planned.variables), columns), start_ms
-        for phase, scene in zip(phases, scenes, strict=True):
+        questions = [live.question for live in lives if live.question]
+        trial = Trial(TrialLabel(planned.trial, planned.variables), columns, questions)
+        # The next sketch is prepared in the last phase, unless that is short and the stimulus stands still.
+        viewing, last = next(live for live in lives if live.phase.is_viewing), lives[-1]
+        preparing = last if viewing.moves or (last.is_still and last.phase.ms >= _PREPARING_MS) else viewing
+        due_ms = on_time_ms = start_ms
+        for live, scene in zip(lives, scenes, strict=True):
             # Each phase lasts from its measured flip, so that a late sketch is still seen in full.
-            due_ms = self._runner.show(scene, due_ms, trial if scene is scenes[0] else None) + phase.ms
-            if following and (phase is last if last.ms >= _PREPARING_MS else phase.show == "stimulus"):
+            due_ms = runner.show(scene, due_ms, trial if scene is scenes[0] else None, live) + live.phase.ms
+            if following and live is preparing:
                 self._prepare(following)
+            if not live.is_still:
+                due_ms = runner.attend(live, due_ms)
+            on_time_ms = due_ms if live.ended_by else on_time_ms + live.phase.ms
+            if live.phase.gaze and not live.ended_by:
+                self._on_missed_gate(planned, seen=trial.viewed or live is viewing)
         self._calibrator.trials_unchecked += 1
         # An empty last phase takes up small errors, so that they do not add up over a block.
-        slack_ms = _CATCH_UP_SHARE * last.ms if last.show in ("gray", "blank") else self._runner.display.frame_ms / 2
-        return min(max(start_ms + sum(phase.ms for phase in phases), due_ms - slack_ms), due_ms + slack_ms)
+        empty = last.is_still and last.phase.show in ("gray", "blank")
+        slack_ms = _CATCH_UP_SHARE * last.phase.ms if empty else runner.display.frame_ms / 2
+        return min(max(on_time_ms, due_ms - slack_ms), due_ms + slack_ms)
+
+    def _on_missed_gate(self, planned: PlannedTrial, *, seen: bool) -> None:
+        """A trial starts over only while its stimulus is unseen, and for gaze that can answer the screen."""
+        if not self._runner.tracker.description.live or planned.trial == self._waived_gate:
+            return
+        advice = f" {self._key_names[RECALIBRATE]} recalibrates after this trial." if seen else ""
+        self._runner.log("warning", f"gaze did not hold at the centre.{advice}")
+        if not seen:
+            raise _GateMissed
+
+    def _offer_recalibration(self, planned: PlannedTrial) -> None:
+        """Where nobody is there, it recalibrates once and then lets the trial pass."""
+        choices = "R: recalibrate     T: try again     S: skip the check\nEscape: quit"
+        question = Scene("question", f"Gaze did not hold at the centre.\n\n{choices}")
+        answer = self._runner.ask(question, ("r", "t", "s"), "s" if planned.trial == self._missed_gate else "r")
+        self._missed_gate = planned.trial
+        if answer == "r":
+            self._runner.requests.add(RECALIBRATE)
+        elif answer == "s":
+            self._waived_gate = planned.trial
 
     def _interlude(self, block: int, due_ms: float) -> bool:
         """Before a trial: pause, recalibrate or check drift, if that is due. Returns whether it was."""
@@ -154,8 +219,9 @@ class Procedure:
             return False
         runner.wait_until(runner.show(Scene("blank"), due_ms) + _TAIL_MS)
         if PAUSE in runner.requests:
-            runner.stream.publish("say", text="Paused. Space: go on     C: recalibrate     Escape: quit")
-            runner.ask(Scene("pause", self._texts["pause"]), ("space", RECALIBRATE))
+            choices = f"Space: go on     {self._key_names[RECALIBRATE]}: recalibrate     Escape: quit"
+            runner.stream.publish("say", text=f"Paused. {choices}")
+            runner.ask(Scene("pause", self._texts["pause"]), ("space", *runner.command_keys[RECALIBRATE]))
         if RECALIBRATE in runner.requests:
             calibrator.calibrate(block)
         elif calibrator.drift_check_is_due:

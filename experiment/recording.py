@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment import preflight
 from sketchgaze.experiment.displays.base import Display
 from sketchgaze.experiment.journal import Journal
+from sketchgaze.experiment.live_phase import OwnScreen
 from sketchgaze.experiment.participant_files import Intake, ParticipantFiles
 from sketchgaze.experiment.procedure import Declined, PlannedTrial, Procedure, planned_trials
 from sketchgaze.experiment.runner import Quit, Runner, Stopped
@@ -67,6 +68,7 @@ class Apparatus:
     listeners: Sequence[Callable[[], Listener]] = ()
     """Each opens one more reader of the stream, beside the journal."""
     details: dict[str, Detail] = field(default_factory=dict)
+    own_screens: Mapping[str, OwnScreen] = field(default_factory=dict)
 
 
 def record(
@@ -112,7 +114,7 @@ class _Run:
 
     def conduct(self, plan: list[PlannedTrial], intake: Intake | None) -> RunResult:
         try:
-            procedure = Procedure(self._runner, self._files.study.protocol, plan, self._earlier)
+            procedure = Procedure(self._runner, self._files.study, plan, self._earlier, self._apparatus.own_screens)
             result = self._until_the_end(procedure, intake)
         except BaseException:
             if (kept := self._wind_up(plan, RunResult("stopped", "of an error"))).path:

@@ -160,7 +160,7 @@ def _with_source_tables(played: Session, source: Session, *, finished: bool) -> 
     samples = source.samples.iloc[: len(played.samples)].assign(**dict(played.samples.items()))
     phases = source.phases.iloc[: len(played.phases)].assign(**dict(played.phases[["onset_ms", "offset_ms"]].items()))
     shown = phases["trial_row"].unique()
-    trials, recordings = source.trials.copy(), source.recordings
+    trials, frames, recordings = source.trials.copy(), source.frames, source.recordings
     trials.loc[shown, FLIP_COLUMNS] = played.trials[FLIP_COLUMNS].to_numpy()
     if not finished:
         ended_ms = played.recordings["end_ms"].max()
@@ -169,5 +169,7 @@ def _with_source_tables(played: Session, source: Session, *, finished: bool) -> 
         )
         trials.loc[trials["offset_ms"].isna(), "status"] = "interrupted"
         phases.loc[played.phases["ended_by"] == "", "ended_by"] = ""
+        frames = frames[frames["flip_ms"] <= ended_ms]
         recordings = recordings[recordings["start_ms"] <= ended_ms].clip(upper=ended_ms)
-    return dataclasses.replace(played, samples=samples, trials=trials, phases=phases, recordings=recordings)
+    tables = {"samples": samples, "trials": trials, "phases": phases, "frames": frames, "recordings": recordings}
+    return dataclasses.replace(played, **tables)

@@ -2,14 +2,17 @@
 
 import dataclasses
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from sketchgaze.errors import InputError, check_choice, notice
 from sketchgaze.experiment.displays.base import DISPLAYS, Display
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.displays.window import WindowDisplay
+from sketchgaze.experiment.live_phase import OwnScreen
 from sketchgaze.experiment.monitor import TerminalMonitor
 from sketchgaze.experiment.participant_files import Intake, ParticipantFiles
+from sketchgaze.experiment.preflight import check_own_screens
 from sketchgaze.experiment.recording import Apparatus, RunResult, record
 from sketchgaze.experiment.trackers.base import Request, make_tracker
 from sketchgaze.experiment.trackers.simulated import Faults
@@ -32,6 +35,7 @@ def run(
     resume: bool = False,
     intake: Intake | None = None,
     faults: Faults | None = None,
+    screens: Mapping[str, OwnScreen] | None = None,
 ) -> RunResult:
     """Run one participant's session, and save it however it ends.
 
@@ -44,6 +48,9 @@ def run(
     - `resume`: go on with an interrupted session.
     - `intake`: notes on the participant, stored once they have consented.
     - `faults`: how the simulated tracker is to fail.
+    - `screens`: your own screens, by the names that the protocol gives in `show`. Each is called for every frame with
+      the `ScreenTrial`, the ms since the phase's onset, and the gaze in screen px or None. It returns a Pillow image,
+      which is shown at the centre.
 
     Returns a `RunResult` with the `ending`, and the stored `session` and its `path`.
     """
@@ -56,6 +63,7 @@ def run(
             f'`tracker="{tracker}"` needs a window. Leave out `display="virtual"`, or use `tracker="simulated"`.'
         )
     study = study if isinstance(study, Study) else open_study(study)
+    check_own_screens(study, participant, screens or {})
     given = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
     options = {name: value for name, value in {"recording": recording, "faults": faults}.items() if value is not None}
     adapter = make_tracker(tracker, Request(given, eye, viewer_seed(study, participant), options))
@@ -86,6 +94,7 @@ def run(
         drawn=display == "window",
         listeners=[lambda: TerminalMonitor(screen, study.protocol.calibration.max_drift_deg)],
         details={"geometry_assumed": not (given or adapter.states_geometry)},
+        own_screens=screens or {},
     )
     return record(ParticipantFiles(study, participant), apparatus, resume=resume, intake=intake)
 

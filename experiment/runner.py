@@ -6,23 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from sketchgaze.analysis.session.model import Session
-from sketchgaze.experiment.displays.base import Display
+from sketchgaze.experiment.displays.base import Display, Key
+from sketchgaze.experiment.live_phase import GAP_MS, LivePhase
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.stream import Stream
 from sketchgaze.experiment.trackers.base import (
     FILE_CREATED,
     FILE_FETCHED,
     SEEN_MS,
+    TRACKER_MS,
     X_PX,
     Y_PX,
     LinkLost,
     Setup,
     Tracker,
+    TrialLabel,
 )
 from sketchgaze.experiment.trial_log import Trial, TrialLog
 from sketchgaze.stimuli.geometry import Floats
 
-PAUSE, RECALIBRATE = "p", "c"
+PAUSE, RECALIBRATE = "pause", "recalibrate"
+COMMAND_KEYS = {PAUSE: ("p", "f1"), RECALIBRATE: ("c", "f2")}
 _ANSWER_LIMIT_MS = 3_600_000
 
 
@@ -43,7 +47,12 @@ class Runner:
         self.recording = self._connected = False
         self.requests: set[str] = set()
         """`PAUSE` and `RECALIBRATE`, from when their key is pressed until they have been met."""
-        self._gaze_px = (math.nan, math.nan)
+        self.command_keys: dict[str, tuple[str, ...]] = dict(COMMAND_KEYS)
+        self._latest = [math.nan] * 5  # The newest sample.
+        self._keys: list[Key] = []  # Not yet dealt with.
+        self._live: LivePhase | None = None  # The phase on the screen, if it needs the runner.
+        self._scene, self._flip_ms = Scene("blank"), math.nan
+        self._drawn_from: dict[str, float] = {}  # The time and the sample of the frame that is drawn.
         self._recording_row = len(earlier.recordings) if earlier else 0
         self._unfetched: dict[str, None] = {}
         if earlier:
@@ -106,18 +115,47 @@ class Runner:
             self.trials.recording_stopped()
 
     def end_trial(self, end_ms: float) -> None:
+        self._live = None
         self._tell_end(self.trials.end(end_ms))
 
-    def show(self, scene: Scene, due_ms: float | None = None, opens: Trial | None = None) -> float:
-        """Flip to `scene` at `due_ms`, or at once, and return the measured flip. It may open a trial."""
+    def show(
+        self, scene: Scene, due_ms: float | None = None, opens: Trial | None = None, live: LivePhase | None = None
+    ) -> float:
+        """Flip to `scene` at `due_ms`, or at once, and return the measured flip. It may open a trial.
+
+        A scene that is `live` is then given to `attend`.
+        """
         display = self.display
         display.prepare(scene)
         if due_ms is not None:
             self.wait_to_draw(due_ms)
         display.draw(scene)
         due_ms = display.now_ms() if due_ms is None else due_ms
+        if live and live.moves:
+            self._draw_live(scene, live, due_ms - display.flip_lead_ms - live.lead_ms, 0)
         self.wait_until(due_ms - display.flip_lead_ms, idle=False)
-        return self._flip(scene, due_ms, opens)
+        return self._flip(scene, due_ms, opens, live)
+
+    def attend(self, live: LivePhase, due_ms: float) -> float:
+        """Keep the phase up to date until it ends, by `due_ms` at the latest. Returns when the next is due."""
+        display, onset_ms = self.display, self._flip_ms
+        while not live.ended_by:
+            now_ms, limit_ms = display.now_ms(), due_ms - display.flip_lead_ms - live.lead_ms
+            if now_ms >= limit_ms:
+                live.gate = None  # Gaze that comes later is too late.
+                return due_ms
+            refresh_ms = max(self._flip_ms + display.frame_ms, now_ms)
+            # The last refresh belongs to the next phase.
+            if (live.moves or live.entry != live.drawn.entry) and refresh_ms < due_ms - display.frame_ms / 2:
+                self._draw_live(self._scene, live, refresh_ms - live.lead_ms, refresh_ms - onset_ms)
+                display.sleep_until(refresh_ms - display.flip_lead_ms)
+                self._flipped(display.flip(refresh_ms), live)
+                if self._flip_ms > refresh_ms + display.frame_ms / 2:
+                    live.missed_a_refresh()
+            else:
+                until_ms = min(limit_ms, now_ms + min(display.step_ms, display.frame_ms))
+                self._obey(self._step(until_ms, idle=not live.moves and until_ms < due_ms - display.draw_lead_ms))
+        return display.now_ms() + display.flip_lead_ms
 
     def show_target(self, target_px: tuple[float, float] | None) -> None:
         self.show(Scene("target", target_px=target_px) if target_px else Scene("blank"))
@@ -141,14 +179,14 @@ class Runner:
         while not (keys := self._step(min(end_ms, self.display.now_ms() + self.display.step_ms), idle=True)):
             if self.display.now_ms() >= end_ms:
                 break
-        return keys
+        return [key.name for key in keys]
 
     def ask(self, scene: Scene, choices: Collection[str] = ("space",), unattended: str = "space") -> str:
         """Show `scene` until one of `choices` is pressed. Where nobody is there, the answer is `unattended`."""
         display = self.display
         display.draw(scene)
-        self._obey(display.keys())  # A key that came before the question is no answer to it.
-        flip_ms = self._flip(scene, display.now_ms(), None)
+        self._obey(self._keys_until(math.inf))  # A key that came before the question is no answer to it.
+        flip_ms = self._flip(scene, display.now_ms(), None, None)
         if display.attended:
             answer = self._answer(choices, flip_ms + _ANSWER_LIMIT_MS)
         else:
@@ -159,18 +197,30 @@ class Runner:
 
     def _answer(self, choices: Collection[str], limit_ms: float) -> str:
         while (left_ms := limit_ms - self.display.now_ms()) > 0:
-            keys = self.wait(left_ms)
-            self._obey(keys)
-            if chosen := [key for key in keys if key in choices]:
+            names = self.wait(left_ms)
+            self._command(names)
+            if chosen := [name for name in names if name in choices]:
                 return chosen[0]
         raise Stopped("no key was pressed for an hour")
 
-    def _obey(self, keys: list[str]) -> None:
-        if "escape" in keys:
-            raise Quit("Escape was pressed")
-        self.requests.update(key for key in keys if key in (PAUSE, RECALIBRATE))
+    def _obey(self, keys: list[Key]) -> None:
+        if keys:
+            for key in keys:
+                self.trials.press(key)
+            self._command([key.name for key in keys])
 
-    def _step(self, until_ms: float, *, idle: bool) -> list[str]:
+    def _command(self, names: list[str]) -> None:
+        if "escape" in names:
+            raise Quit("Escape was pressed")
+        self.requests.update(request for request, keys in self.command_keys.items() if set(keys) & set(names))
+
+    def _keys_until(self, time_ms: float) -> list[Key]:
+        """Later keys are kept for the next call."""
+        keys = self._keys + self.display.keys()
+        self._keys = [key for key in keys if key.time_ms > time_ms]
+        return [key for key in keys if key.time_ms <= time_ms]
+
+    def _step(self, until_ms: float, *, idle: bool) -> list[Key]:
         self.display.sleep_until(until_ms)
         if self.recording:
             self._publish_samples(self.tracker.poll())
@@ -180,30 +230,58 @@ class Runner:
             if listener.failure:
                 raise Stopped(listener.failure)
         if idle:
-            self.display.idle(self._gaze_px)
-        return self.display.keys()
+            self.display.idle((self._latest[X_PX], self._latest[Y_PX]))
+        return self._keys_until(self.display.now_ms())
 
     def _publish_samples(self, samples: Floats) -> None:
         self.stream.publish_samples(samples, self.display.now_ms())
         if len(samples):
-            self._gaze_px = samples[-1, X_PX], samples[-1, Y_PX]
-            self.trials.gaze_stored(samples[-1, SEEN_MS])
+            self._latest = samples[-1].tolist()
+            self.trials.gaze_stored(self._latest[SEEN_MS])
+            if self._live and self._live.gate:
+                self._live.gate.add(samples)
 
-    def _flip(self, scene: Scene, due_ms: float, opens: Trial | None) -> float:
+    def _draw_live(self, scene: Scene, live: LivePhase, draw_ms: float, elapsed_ms: float) -> None:
+        """Draw at `draw_ms`, from the gaze of that moment."""
+        self._obey(self._step(draw_ms, idle=False))
+        now_ms, sample = self.display.now_ms(), self._latest
+        fresh = now_ms - sample[SEEN_MS] <= GAP_MS + 1000 / self.tracker.rate_hz
+        gaze_px = (sample[X_PX], sample[Y_PX]) if fresh and math.isfinite(sample[X_PX] + sample[Y_PX]) else None
+        self.display.draw(scene, live.frame(elapsed_ms, gaze_px))
+        live.drawing_took(self.display.now_ms() - now_ms)
+        self._drawn_from = {"drawn_ms": now_ms, "seen_ms": sample[SEEN_MS], "tracker_time_ms": sample[TRACKER_MS]}
+
+    def _flip(self, scene: Scene, due_ms: float, opens: Trial | None, live: LivePhase | None) -> float:
         self.trials.announce(scene, opens)
         flip_ms = self.display.flip(due_ms)
+        if self._live and self._live.question:  # A key in its last moments still answers it.
+            self._obey(self._keys_until(flip_ms))
+        ended_by = (self._live and self._live.ended_by) or "time"
         self.log("screen", scene.kind, flip_ms)
-        self._tell_end(self.trials.flipped(scene, flip_ms, flip_ms - due_ms, opens))
+        self._tell_end(self.trials.flipped(scene, flip_ms, flip_ms - due_ms, opens, ended_by))
         if opens:
             self.log("trial", str(opens.label.trial), flip_ms)
             self.tracker.begin_trial(opens.label)
         if self._connected:
             self.tracker.shown(scene, flip_ms)
+        if not self.display.attended:
+            self._keys = self.tracker.answer(live.phase, flip_ms) if live and live.question else []
+        if live and live.question:
+            live.question.onset_ms = flip_ms
+        self._scene, self._live = scene, live
+        self._flipped(flip_ms, live)
         return flip_ms
+
+    def _flipped(self, flip_ms: float, live: LivePhase | None) -> None:
+        self._flip_ms = flip_ms
+        if live and live.moves and (trial := self.trials.current):
+            x_px, y_px = live.drawn.gaze_px or (math.nan, math.nan)
+            self.stream.publish("frame", row=trial.row, flip_ms=flip_ms, x_px=x_px, y_px=y_px, **self._drawn_from)
 
     def _tell_end(self, trial: Trial | None) -> None:
         if trial:
-            self.tracker.end_trial(trial.label, trial.viewed)
+            label = TrialLabel(trial.label.trial, {**trial.label.variables, **trial.responses})
+            self.tracker.end_trial(label, trial.viewed and not trial.questions)
 
     def _note_file(self, kind: str, name: str) -> None:
         if kind == FILE_CREATED:

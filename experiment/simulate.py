@@ -1,33 +1,47 @@
 """A whole simulated cohort, through the real runner. Its gaze is no evidence about people."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
 
+from sketchgaze.analysis.session.model import Detail
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.recording import Apparatus, record
 from sketchgaze.experiment.run import viewer_seed
 from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.experiment.trackers.simulated_answers import Effect, check_effects
 from sketchgaze.progress import track
+from sketchgaze.protocols.rig import PAPER_RIG, Rig, load_rig
 from sketchgaze.protocols.study import Study, open_study
-from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
 _TRIALS_PER_WORKER = 400  # Fewer do not repay the start of a process.
 
 
-def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faults] | None = None) -> list[Path]:
+def simulate(
+    study: Study | Path | str,
+    seed: int = 0,
+    faults: Mapping[str, Faults] | None = None,
+    *,
+    effects: Mapping[str, Effect] | None = None,
+    rig: Rig | Path | str | None = None,
+) -> list[Path]:
     """Simulate everyone who has no session yet. Their gaze is no evidence about people.
 
     - `study`: a `Study` or its folder.
     - `seed`: the same seed gives the same gaze.
     - `faults`: for a participant's id, how their tracker is to fail.
+    - `effects`: the `Effect` of a condition, such as `"primed"`, or of any variable's level, such as `"block=2"`.
+    - `rig`: a `Rig` or its file, for the screen and the tracker's rate and eye. Without one, the paper's.
 
     Returns the paths of the new session files.
     """
     study = study if isinstance(study, Study) else open_study(study)
+    rig = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
+    check_effects(effects or {}, study.plan)
     everyone = [ParticipantFiles(study, participant) for participant in study.participants]
     free = [files for files in everyone if _is_free(files)]
     if taken := len(everyone) - len(free):
@@ -36,7 +50,9 @@ def simulate(study: Study | Path | str, seed: int = 0, faults: Mapping[str, Faul
     workers = max(1, min(cpu_count(), trials // _TRIALS_PER_WORKER))
     # A few batches for each worker, so that the study is sent to them a few times and not once for each participant.
     count = len(free) if workers == 1 else min(len(free), 8 * workers)
-    jobs = (delayed(_simulate_some)(free[start::count], seed, faults or {}) for start in range(count))
+    jobs = (
+        delayed(_simulate_some)(free[start::count], seed, faults or {}, effects or {}, rig) for start in range(count)
+    )
     batches = track(Parallel(workers, return_as="generator")(jobs), "Simulating", count)
     return sorted(path for batch in batches for path in batch)
 
@@ -49,15 +65,24 @@ def _is_free(files: ParticipantFiles) -> bool:
     return stored is None or (stored.tracker == SimulatedTracker.description.name and files.journal.exists())
 
 
-def _simulate_some(batch: list[ParticipantFiles], seed: int, faults: Mapping[str, Faults]) -> list[Path]:
-    paths = []
+def _simulate_some(
+    batch: list[ParticipantFiles],
+    seed: int,
+    faults: Mapping[str, Faults],
+    effects: Mapping[str, Effect],
+    rig: Rig | None,
+) -> list[Path]:
+    paths, screen, link = [], (rig or PAPER_RIG).screen, (rig or PAPER_RIG).tracker
+    details: dict[str, Detail] = {"geometry_assumed": rig is None, "simulation_seed": seed}
+    if effects:
+        details["simulated_effects"] = json.dumps({target: effect.model_dump() for target, effect in effects.items()})
     for files in batch:
         viewer = viewer_seed(files.study, files.participant, seed)
         apparatus = Apparatus(
-            PAPER_SCREEN,
-            SimulatedTracker(viewer, faults=faults.get(files.participant)),
-            lambda start_ms: VirtualDisplay(PAPER_SCREEN, start_ms),
-            details={"geometry_assumed": True, "simulation_seed": seed},
+            screen,
+            SimulatedTracker(viewer, link.eye, faults.get(files.participant), rate_hz=link.rate_hz, effects=effects),
+            lambda start_ms: VirtualDisplay(screen, start_ms),
+            details=details,
         )
         result = record(files, apparatus, resume=files.stored_session() is not None)
         if result.ending != "complete" and files.participant not in faults:

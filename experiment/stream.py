@@ -6,10 +6,12 @@ An event has a kind and fields. The journal stores these kinds:
 - `message`: `time_ms`, `kind` and `text`.
 - `recording`, `trial` and `calibration`: a `row` number, and columns that add to what was said of that row.
 - `phase`: a row of /phases with its trial's `row`, right after its flip, and again with its `offset_ms`.
+- `frame`: each flip of a phase that moves, with its trial's `row` and the sample that it was drawn from.
 
 These are only for the operator:
 
-- `plan`: the number of `trials`, how many are `left` with practice, and the `trial_ms` that each takes.
+- `plan`: the number of `trials`, how many are `left` with practice, the `trial_ms` that each takes, and the `keys`
+  that pause and recalibrate.
 - `say`: a `text`.
 """
 

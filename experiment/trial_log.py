@@ -1,4 +1,4 @@
-"""Turns flips into the events of trials: when each phase began and ended, and whether a trial was seen and done."""
+"""Turns flips and keys into the events of trials: their phases and responses, and whether they were seen and done."""
 
 import itertools
 import math
@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sketchgaze.analysis.session.model import Session
+from sketchgaze.experiment.displays.base import Key
+from sketchgaze.experiment.responses import Question
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.stream import Stream
 from sketchgaze.experiment.trackers.base import TrialLabel
@@ -17,11 +19,15 @@ class Trial:
     label: TrialLabel
     columns: dict[str, Any] = field(default_factory=dict)
     """Of its row in /trials, besides the variables."""
+    questions: list[Question] = field(default_factory=list)
+    """Those that have not ended, in order."""
+    responses: dict[str, Any] = field(default_factory=dict)
     row: int = -1
     phase: dict[str, Any] = field(default_factory=dict)
     """The fields of the phase under way."""
     viewed: bool = False
     """Its stimulus was shown to the end."""
+    gaze_is_stored: bool = False
     late_frames: int = 0
 
 
@@ -44,18 +50,28 @@ class TrialLog:
             self._update(trial, exposed=True)
             self.seen.add(trial.label.trial)
 
-    def flipped(self, scene: Scene, flip_ms: float, error_ms: float, opens: Trial | None) -> Trial | None:
-        """Returns the trial that this flip has ended, if any."""
+    def press(self, key: Key) -> None:
+        """Give a key to the first question of the trial that takes it."""
+        trial = self.current
+        question = next((one for one in trial.questions if one.press(key)), None) if trial else None
+        if trial and question and question.response:
+            self._end_question(trial)
+
+    def flipped(self, scene: Scene, flip_ms: float, error_ms: float, opens: Trial | None, by: str) -> Trial | None:
+        """The flip ends the phase before it `by` time, key or gaze. Returns the trial that it has ended, if any."""
         if trial := self.current:
+            if trial.questions and trial.questions[0].onset_ms <= flip_ms:
+                self._end_question(trial)
             if trial.phase["show"] == "stimulus":
                 self._count_late_frames(trial, error_ms)
                 trial.viewed = True
                 self._awaiting_gaze.append((flip_ms, trial))
-            self._end_phase(trial, flip_ms, "time")
+            self._end_phase(trial, flip_ms, by)
         ended = self.end(flip_ms) if opens or not scene.show else None
         self.current = opens or self.current
-        if trial := self.current:
+        if (trial := self.current) and scene.phase:
             trial.phase = {"row": trial.row, "phase": scene.kind, "show": scene.show, "onset_ms": flip_ms}
+            trial.phase["planned_ms"] = scene.phase.ms
             self._publish("phase", **trial.phase)
             if scene.show == "stimulus":
                 self._update(trial, onset_error_ms=error_ms)
@@ -72,14 +88,32 @@ class TrialLog:
         return trial
 
     def gaze_stored(self, until_ms: float) -> None:
-        """A trial is done only once its gaze is in the journal: a link may have died unnoticed while it was shown."""
         while self._awaiting_gaze and self._awaiting_gaze[0][0] <= until_ms:
             _, trial = self._awaiting_gaze.popleft()
-            self.done.add(trial.label.trial)
-            self._update(trial, trial=trial.label.trial, status="done")
+            trial.gaze_is_stored = True
+            self._settle(trial)
 
     def recording_stopped(self) -> None:
         self._awaiting_gaze.clear()
+
+    def _end_question(self, trial: Trial) -> None:
+        question = trial.questions.pop(0)
+        trial.responses |= (columns := question.columns())
+        self._settle(trial, **columns)
+        if text := question.response or question.typed.strip():
+            kind = "response" if question.response else "unfinished_response"
+            self._publish("message", time_ms=question.response_ms, kind=kind, text=text)
+
+    def _settle(self, trial: Trial, /, **columns: Any) -> None:
+        """A trial is done once its answers are in the journal, and its gaze too: a link may have died unnoticed.
+
+        The last answer shares its record with that news, so that no kill can come between them.
+        """
+        if trial.gaze_is_stored and not trial.questions:
+            self.done.add(trial.label.trial)
+            columns |= {"trial": trial.label.trial, "status": "done"}
+        if columns:
+            self._update(trial, **columns)
 
     def _end_phase(self, trial: Trial, offset_ms: float, ended_by: str) -> None:
         if trial.phase:

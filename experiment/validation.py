@@ -11,10 +11,8 @@ from sketchgaze.experiment.runner import Runner
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import X_PX, Y_PX
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.stimuli.geometry import Floats, Screen
+from sketchgaze.stimuli.geometry import Floats, Point, Screen
 from sketchgaze.stimuli.text import render_text
-
-Point = tuple[float, float]
 
 _ARRIVAL_DEG = 3.0
 _ARRIVAL_LIMIT_MS = 2000  # Then gaze is measured wherever it is.

@@ -26,12 +26,14 @@ from .analysis.status import status as status
 from .errors import InputError as InputError
 from .experiment.demo import demo as demo
 from .experiment.doctor import doctor as doctor
+from .experiment.live_phase import ScreenTrial as ScreenTrial
 from .experiment.participant_files import Intake as Intake
 from .experiment.recording import RunResult as RunResult
 from .experiment.replay import replay as replay
 from .experiment.run import run as run
 from .experiment.simulate import simulate as simulate
 from .experiment.trackers.simulated import Faults as Faults
+from .experiment.trackers.simulated_answers import Effect as Effect
 from .experiment.withdrawal import withdraw as withdraw
 from .protocols.load import load_protocol as load_protocol, template as template
 from .protocols.model import DetectorSettings as DetectorSettings

@@ -8,7 +8,8 @@ from collections.abc import Collection
 log = logging.getLogger("sketchgaze")
 
 _PARAMETER = re.compile(r"`([a-z_]+)=([^`]*)`")
-_FLAGS = {"columns": "--column", "faults": "--fault"}  # Given once for each item, so named in the singular.
+# These are given once for each item, and so named in the singular.
+_FLAGS = {"columns": "--column", "effects": "--effect", "faults": "--fault"}
 
 
 class InputError(ValueError):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sketchgaze.errors import InputError
 
 Floats = NDArray[np.float64]
+Point = tuple[float, float]
 
 
 class Rect(NamedTuple):

@@ -29,6 +29,11 @@ def small_study(folder, base="primed", per_category=1, **changes):
     return plan(folder / "sketches", protocol_with(base, **changes), folder / "study")
 
 
+def phased_study(folder, phases, **changes):
+    """A `small_study` whose trials have these [[phase]] tables."""
+    return small_study(folder, timing=None, phase=phases, texts={"instructions": "Look, and answer."}, **changes)
+
+
 def write_rig(path, screen_px=(1280, 1024), screen_mm=(376, 301), distance_mm=600, **tracker):
     rig = {"screen_px": screen_px, "screen_mm": screen_mm, "distance_mm": distance_mm, "tracker": tracker}
     path.write_text(tomli_w.dumps(rig), encoding="utf-8")

@@ -19,7 +19,7 @@ from sketchgaze.protocols.study import Study, open_study
 from sketchgaze.tables.layout import escape_filename
 
 Source: TypeAlias = Path | str | pd.DataFrame
-_ANALYSED = ("trials", "fixations", "calibrations", "recordings", "quality")
+_ANALYSED = ("trials", "phases", "fixations", "calibrations", "recordings", "quality")
 
 
 @dataclass(frozen=True, eq=False)

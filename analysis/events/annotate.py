@@ -83,6 +83,7 @@ def measure_trials(session: Session) -> pd.DataFrame:
             **_precision(session, start, stop),
             **_sampling(session, start, stop, offset_ms - onset_ms),
             **_fixations_off(session, onset_ms, offset_ms),
+            **({"gaze_lag_ms": _gaze_lag_ms(session)} if len(session.frames) else {}),
         },
     )
 
@@ -92,6 +93,17 @@ def _accuracy_deg(session: Session) -> Floats:
     validated = attempts[attempts["accepted"] & (attempts["kind"] != "drift_check")]
     by_attempt = dict(zip(validated["attempt"], validated["mean_error_deg"], strict=True))
     return np.array([by_attempt.get(attempt, np.nan) for attempt in session.trials["calibration"]], float)
+
+
+def _gaze_lag_ms(session: Session) -> Floats:
+    """For each trial, the longest that a moving screen stood still although there was newer gaze to show."""
+    frames, time_ms = session.frames, np.append(session.samples["time_ms"], np.inf)
+    flips_ms = np.sort(np.concatenate([frames["flip_ms"], session.phases["offset_ms"], [np.inf]]))
+    replaced_ms = flips_ms[flips_ms.searchsorted(frames["flip_ms"], "right")]
+    used_ms = (frames["drawn_ms"] - frames["sample_age_ms"]).fillna(frames["drawn_ms"])
+    lag_ms = replaced_ms - time_ms[time_ms.searchsorted(used_ms + 0.01)]  # The margin is for rounding.
+    worst_ms = pd.Series(lag_ms.clip(0))[np.isfinite(replaced_ms)].groupby(frames["trial_row"]).max()
+    return worst_ms.reindex(range(len(session.trials))).to_numpy()
 
 
 def _precision(session: Session, start: Indices, stop: Indices) -> dict[str, Floats]:

@@ -24,6 +24,7 @@ _LIMITS = {
 }
 # An error within these bounds never counts: the first is about a frame, and the second a passing stall of the computer.
 _HARMLESS_MS = (20.0, 100.0)
+_BAD_LAG_MS = 100  # About half a fixation.
 # Each measure, and how the values of several trials become one.
 _MEASURES = {
     "accuracy_deg": "mean",
@@ -34,6 +35,7 @@ _MEASURES = {
     "rate_hz": "mean",
     "late_frames": "sum",
     "onset_error_ms": "max",
+    "gaze_lag_ms": "max",
     "fixations": "sum",
     "off_stimulus": "mean",
 }
@@ -70,13 +72,16 @@ def trial_measure(session: Session, name: str) -> np.ndarray:
 def _duration_error(session: Session) -> np.ndarray:
     """The worst error, as a share of the planned duration, of a trial's timed screens up to its stimulus."""
     worst, phases = np.full(len(session.trials), np.nan), session.phases
-    if protocol := stored_protocol(session.details):
-        row, onset_ms, offset_ms = (phases[name].to_numpy() for name in ("trial_row", "onset_ms", "offset_ms"))
-        planned_ms = phases["phase"].map({phase.name: phase.ms for phase in protocol.shown_phases}).to_numpy(float)
-        error_ms = np.abs(offset_ms - onset_ms - planned_ms)
-        timed = (phases["ended_by"] == "time").to_numpy() & (onset_ms <= session.trials["onset_ms"].to_numpy()[row])
-        errors = error_ms / planned_ms * (error_ms > np.clip(planned_ms, *_HARMLESS_MS))
-        np.fmax.at(worst, row[timed], errors[timed])
+    row, onset_ms, offset_ms, planned_ms = (
+        phases[name].to_numpy() for name in ("trial_row", "onset_ms", "offset_ms", "planned_ms")
+    )
+    if np.isnan(planned_ms).any() and (protocol := stored_protocol(session.details)) and protocol.timing:
+        stated_ms = phases["phase"].map({phase.name: phase.ms for phase in protocol.shown_phases}).to_numpy(float)
+        planned_ms = np.where(np.isnan(planned_ms), stated_ms, planned_ms)  # The first release did not store it.
+    error_ms = np.abs(offset_ms - onset_ms - planned_ms)
+    timed = (phases["ended_by"] == "time").to_numpy() & (onset_ms <= session.trials["onset_ms"].to_numpy()[row])
+    errors = error_ms / planned_ms * (error_ms > np.clip(planned_ms, *_HARMLESS_MS))
+    np.fmax.at(worst, row[timed], errors[timed])
     return worst
 
 
@@ -102,6 +107,8 @@ def judge(session: Session) -> Verdict:
     losses = losses[np.isfinite(losses)]
     if len(losses) and losses.mean() > rules.max_trial_loss / 2:
         flags.append(f"mean data loss of {losses.mean():.0%}")
+    if lagged := np.count_nonzero(trial_measure(session, "gaze_lag_ms")[rows] > _BAD_LAG_MS):
+        flags.append(f"the screen lagged behind the gaze by over {_BAD_LAG_MS} ms in {lagged} of {len(rows)} trials")
     return Verdict(rows, ["; ".join(reasons) for reasons in broken], "; ".join(flags), whole)
 
 

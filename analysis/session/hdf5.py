@@ -35,6 +35,7 @@ _FIELDS = {
     "eye": str,
 }
 _GEOMETRY = ("screen_width_px", "screen_height_px", "screen_width_mm", "screen_height_mm", "distance_mm")
+_LATER_COLUMNS = (*SACCADE_COURSE, "planned_ms")  # Older files lack them.
 _CHUNK_ROWS = 65_536
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
 _HEAP_ENTRY = struct.Struct("<H6xQ")  # Index and length. A heap's own header has its length in the same place.
@@ -117,7 +118,7 @@ def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> 
             fields = {name: kind(details.pop(name)) for name, kind in _FIELDS.items()}
             screen = Screen(*(details.pop(name) for name in _GEOMETRY))
             groups = ["trials" if name == "phases" and name not in file else name for name in tables]
-            frames = {name: _read_table(name, file[name]) for name in groups}
+            frames = {name: _read_table(name, file[name]) for name in groups if name in file or name != "frames"}
     except InputError:
         raise
     except (PermissionError, BlockingIOError):
@@ -165,8 +166,7 @@ def _check_version(path: Path | str, version: Any) -> None:
 
 
 def _read_table(name: str, group: h5py.Group) -> pd.DataFrame:
-    # Older files have only the amplitude of a saccade.
-    if missing := [column for column in COLUMNS[name] if column not in group and column not in SACCADE_COURSE]:
+    if missing := [column for column in COLUMNS[name] if column not in group and column not in _LATER_COLUMNS]:
         raise KeyError(f"/{name} has no {missing[0]}")
     columns = {unquote(column): _read_column(group, column) for column in group}
     if "crc32" in group.attrs and group.attrs["crc32"] != _checksum(columns):

@@ -22,7 +22,7 @@ from sketchgaze.errors import InputError
 from sketchgaze.stimuli.geometry import Floats, Screen
 
 FORMAT_VERSION = 2
-STORED_EVENTS = {"session", "link", "message", "recording", "trial", "phase", "calibration"}
+STORED_EVENTS = {"session", "link", "message", "recording", "trial", "phase", "frame", "calibration"}
 _MARK = b"\xf7SGJ"
 _HEAD = struct.Struct("<4scII")  # Mark, type, length, CRC-32.
 _SAMPLES, _EVENT = b"S", b"E"
@@ -69,7 +69,7 @@ def read_journal(path: Path) -> Session | None:
     """The session so far, with no events detected; None if it was stopped before its first record."""
     data = path.read_bytes()
     header: dict[str, Any] = {}
-    links, messages = [_Link(False)], list[dict[str, Any]]()
+    links, messages, frames = [_Link(False)], list[dict[str, Any]](), []
     rows: dict[str, dict[int, dict[str, Any]]] = {"recording": {}, "trial": {}, "calibration": {}}
     for kind, payload, skipped in _records(data):
         if skipped:
@@ -89,6 +89,8 @@ def read_journal(path: Path) -> Session | None:
         elif what == "message":
             messages.append(event)
             links[-1].last_event_ms = event["time_ms"]
+        elif what == "frame":
+            frames.append(event)
         else:
             row = rows["trial" if what == "phase" else what].setdefault(event.pop("row"), {})
             if not row and what != "calibration":
@@ -109,6 +111,7 @@ def read_journal(path: Path) -> Session | None:
         messages=table("messages", messages),
         trials=trials,
         phases=phases,
+        frames=_frames(pd.DataFrame(frames), table("clocks", clocks), trials) if frames else table("frames"),
         recordings=table("recordings", rows["recording"].values()),
         calibrations=table("calibrations", _by_target(list(rows["calibration"].values()))),
     )
@@ -143,6 +146,16 @@ def _trials_and_phases(rows: list[dict[str, Any]]) -> tuple[pd.DataFrame, pd.Dat
     if len(older := trials.drop(recorded["trial_row"])):
         recorded = pd.concat([phases_from_columns(older, recorded=True), recorded], ignore_index=True)
     return trials, recorded
+
+
+def _frames(frames: pd.DataFrame, clocks: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """A sample's age counts from its time in /samples, which is earlier than its arrival."""
+    sample_ms, tracker_ms, row = (frames.pop(name).to_numpy() for name in ("seen_ms", "tracker_time_ms", "row"))
+    if len(clocks):
+        line = clocks.iloc[(clocks["start_ms"].searchsorted(sample_ms, "right") - 1).clip(0)]
+        sample_ms = (line["offset_ms"] + tracker_ms * (1 + line["drift_ppm"] / 1e6)).to_numpy()
+    trial = trials["trial"].reindex(row).to_numpy()
+    return table("frames", frames.assign(trial=trial, trial_row=row, sample_age_ms=frames["drawn_ms"] - sample_ms))
 
 
 def _by_target(attempts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

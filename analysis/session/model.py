@@ -44,9 +44,20 @@ COLUMNS: dict[str, dict[str, type]] = {
         "phase": str,
         "onset_ms": float,
         "offset_ms": float,
-        "ended_by": str,  # time, or "" if it was cut short or nobody knows.
-        "show": str,  # text, cross, stimulus, blank, gray
+        "ended_by": str,  # time, key or gaze; "" if it was cut short or nobody knows.
+        "show": str,  # text, cross, stimulus, image, blank, gray, or the name of a lab's own screen.
         "trial_row": int,  # Its row of `trials`, from 0.
+        "planned_ms": float,  # How long it was to last, unless a key or gaze ended it.
+    },
+    # A row for each flip of a moving window or mask, or of a lab's own screen.
+    "frames": {
+        "trial": int,
+        "drawn_ms": float,
+        "flip_ms": float,
+        "sample_age_ms": float,  # Of the newest sample, at `drawn_ms`.
+        "x_px": float,  # The gaze that it used. NaN while the eye was lost.
+        "y_px": float,
+        "trial_row": int,
     },
     "fixations": {
         "trial": int,  # The trial whose stimulus it overlaps, or 0.
@@ -152,6 +163,7 @@ class Session:
     samples: pd.DataFrame = _empty("samples")
     trials: pd.DataFrame = _empty("trials")
     phases: pd.DataFrame = _empty("phases")
+    frames: pd.DataFrame = _empty("frames")
     fixations: pd.DataFrame = _empty("fixations")
     saccades: pd.DataFrame = _empty("saccades")
     blinks: pd.DataFrame = _empty("blinks")

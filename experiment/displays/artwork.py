@@ -1,12 +1,17 @@
 """Turns a scene into pixels, with no window."""
 
+import math
+from functools import lru_cache
+
+import numpy as np
 from PIL import Image, ImageDraw
 
+from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.protocols.model import Appearance, Colour
-from sketchgaze.stimuli.geometry import Rect, Screen
-from sketchgaze.stimuli.images import load_image
-from sketchgaze.stimuli.text import render_text
+from sketchgaze.stimuli.geometry import Point, Rect, Screen
+from sketchgaze.stimuli.images import image_size, load_image
+from sketchgaze.stimuli.text import check_text, render_text
 
 TARGET_DEG = 1.0
 _TEXT_AREA = 0.85
@@ -26,16 +31,46 @@ def artwork(scene: Scene, screen: Screen, look: Appearance) -> tuple[Image.Image
         return image.convert("RGBA"), scene.rect
     if scene.picture:
         image = scene.picture
+    elif scene.image:
+        image = load_image(scene.image, screen.fit(image_size(scene.image), look.area_px)[2:])
     elif scene.target_px:
         image = _mark(round(TARGET_DEG * screen.px_per_degree), look, cross=scene.show == "cross")
     elif scene.text:
-        height_px = (look.cue_height_deg if scene.show == "text" else look.text_height_deg) * screen.px_per_degree
-        area_px = (round(screen.width_px * _TEXT_AREA), round(screen.height_px * _TEXT_AREA))
-        image = render_text(scene.text, round(height_px), area_px, look.text, look.background, look.font)
+        image = _text(scene.text, look.cue_height_deg if scene.phase else look.text_height_deg, screen, look)
     else:
         return None
+    return image.convert("RGBA"), centred(image, centre_px)
+
+
+def centred(image: Image.Image, centre_px: Point) -> Rect:
     left_px, top_px = (round(centre - side / 2) for centre, side in zip(centre_px, image.size, strict=True))
-    return image.convert("RGBA"), Rect(left_px, top_px, *image.size)
+    return Rect(left_px, top_px, *image.size)
+
+
+@lru_cache(maxsize=8)
+def answer_line(scale: tuple[int, int] | None, entry: str, screen: Screen, look: Appearance) -> Image.Image:
+    """The points of a scale, or else what has been typed, above a line."""
+    text = "      ".join(map(str, range(scale[0], scale[1] + 1))) if scale else entry
+    try:
+        check_text(text, look.font)
+    except InputError:  # What no font can draw is still stored as it was typed.
+        text = "?" * len(text)
+    words, margin_px = _text(text, 1.5 * look.text_height_deg, screen, look), round(screen.px_per_degree / 3)
+    size_px = max(words.width + 2 * margin_px, screen.width_px // 3), words.height + 2 * margin_px
+    image = Image.new("RGBA", size_px, look.background)
+    image.paste(words, centred(words, (image.width / 2, image.height / 2))[:2])
+    image.paste((*look.text, 255), (0, image.height - margin_px, image.width, image.height - margin_px + 2))
+    return image
+
+
+@lru_cache(maxsize=8)
+def aperture(diameter_px: float, colour: Colour, *, window: bool) -> Image.Image:
+    """A square of `colour` with a round hole, or else a disc. Its edge is smoothed over one pixel."""
+    along_px = np.arange(side_px := 2 * math.ceil(diameter_px / 2) + 6) - (side_px - 1) / 2
+    outside = np.clip(np.hypot(along_px, along_px[:, None]) - diameter_px / 2 + 0.5, 0, 1)
+    image = Image.new("RGBA", (side_px, side_px), colour)
+    image.putalpha(Image.fromarray(np.rint(255 * (outside if window else 1 - outside)).astype(np.uint8)))
+    return image
 
 
 def gaze_cursor(screen: Screen) -> Image.Image:
@@ -43,6 +78,11 @@ def gaze_cursor(screen: Screen) -> Image.Image:
     image = Image.new("RGBA", (side, side), (213, 94, 0, 0))
     ImageDraw.Draw(image).ellipse((0, 0, side - 1, side - 1), (213, 94, 0, 70), (213, 94, 0, 255), side // 9)
     return image.reduce(_OVERSAMPLE)
+
+
+def _text(text: str, height_deg: float, screen: Screen, look: Appearance) -> Image.Image:
+    area_px = (round(screen.width_px * _TEXT_AREA), round(screen.height_px * _TEXT_AREA))
+    return render_text(text, round(height_deg * screen.px_per_degree), area_px, look.text, look.background, look.font)
 
 
 def _mark(side_px: int, look: Appearance, *, cross: bool) -> Image.Image:

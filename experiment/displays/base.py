@@ -2,13 +2,23 @@
 
 import time
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 from sketchgaze.analysis.session.model import Detail
-from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.scene import STILL, Frame, Scene
 from sketchgaze.stimuli.geometry import Screen
 
 DISPLAYS = ("window", "virtual")
+ENTER, BACKSPACE = "\r", "\b"
+
+
+class Key(NamedTuple):
+    name: str
+    """PsychoPy's, such as `f` or `space`."""
+    time_ms: float
+    """When it went down, on the session clock."""
+    text: str = ""
+    """What it typed, which may be `ENTER` or `BACKSPACE`."""
 
 
 class Display(ABC):
@@ -38,9 +48,17 @@ class Display(ABC):
     def sleep_until(self, time_ms: float) -> None:
         time.sleep(max(0.0, time_ms - self.now_ms()) / 1000)
 
-    def keys(self) -> list[str]:
-        """The keys pressed since the last call, by PsychoPy's names."""
+    def keys(self) -> list[Key]:
+        """The keys pressed since the last call."""
         return []
+
+    def time_keys(self) -> None:  # noqa: B027
+        """From now on, give each key the time at which it went down, and not that at which it was read."""
+
+    @property
+    def stamps_keys(self) -> bool:
+        """`time_keys` has been seen to work."""
+        return True
 
     def pointer_px(self) -> tuple[float, float]:
         return float("nan"), float("nan")
@@ -52,7 +70,7 @@ class Display(ABC):
         """Called between polls while no flip is near, with the latest gaze."""
 
     @abstractmethod
-    def draw(self, scene: Scene) -> None: ...
+    def draw(self, scene: Scene, frame: Frame = STILL) -> None: ...
 
     def flip(self, due_ms: float) -> float:
         """Show what was drawn, and return when it really appeared."""

@@ -2,8 +2,8 @@
 
 import math
 
-from sketchgaze.experiment.displays.base import Display
-from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.displays.base import Display, Key
+from sketchgaze.experiment.scene import STILL, Frame, Scene
 
 KEYS = "Space: pause     Right: step     Up, Down: speed     N: next screen     Escape: quit"
 _STEP_MS = 20
@@ -22,7 +22,7 @@ class Playback(Display):
         self.speed, self.paused = 1.0, False
         self.skipping = False
         """Time jumps to the next flip."""
-        self._keys: list[str] = []
+        self._keys: list[Key] = []
         self._real_ms, self._steps = inner.now_ms(), 0
 
     @property
@@ -37,7 +37,7 @@ class Playback(Display):
             self._inner.sleep_until(self._real_ms + (time_ms - self._clock_ms) / self.speed)
             self._real_ms = self._inner.now_ms()
         for key in self._inner.keys():  # noqa: SIM118
-            self._press(key)
+            self._press(key.name)
         if self._steps:
             self._steps -= 1
             time_ms = min(time_ms, self._clock_ms + _STEP_MS)
@@ -45,7 +45,7 @@ class Playback(Display):
             return
         self._clock_ms = max(self._clock_ms, time_ms)
 
-    def keys(self) -> list[str]:
+    def keys(self) -> list[Key]:
         keys, self._keys = self._keys, []
         return keys
 
@@ -55,8 +55,8 @@ class Playback(Display):
     def idle(self, gaze_px: tuple[float, float]) -> None:
         self._inner.idle(gaze_px)
 
-    def draw(self, scene: Scene) -> None:
-        self._inner.draw(scene)
+    def draw(self, scene: Scene, frame: Frame = STILL) -> None:
+        self._inner.draw(scene, frame)
 
     def flip(self, due_ms: float) -> float:
         self._inner.flip(due_ms)
@@ -76,4 +76,4 @@ class Playback(Display):
         elif key == "n":
             self.skipping = True
         elif key == "escape":
-            self._keys.append(key)
+            self._keys.append(Key(key, self._clock_ms))

@@ -1,7 +1,7 @@
 """A display that nobody sees. Its clock jumps ahead instead of sleeping, unless it runs in real time."""
 
 from sketchgaze.experiment.displays.base import Display
-from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.scene import STILL, Frame, Scene
 from sketchgaze.stimuli.geometry import Screen
 
 
@@ -24,5 +24,5 @@ class VirtualDisplay(Display):
             super().sleep_until(time_ms)
         self._clock_ms = max(self._clock_ms, time_ms)
 
-    def draw(self, scene: Scene) -> None:
+    def draw(self, scene: Scene, frame: Frame = STILL) -> None:
         """There is nothing to draw on."""

@@ -5,6 +5,7 @@ import os
 import sys
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from statistics import median
 from typing import Any, Literal
 
@@ -12,11 +13,13 @@ import numpy as np
 from PIL import Image
 
 from sketchgaze.errors import InputError
-from sketchgaze.experiment.displays.artwork import artwork, background, gaze_cursor
-from sketchgaze.experiment.displays.base import Display
-from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.displays.artwork import answer_line, aperture, artwork, background, centred, gaze_cursor
+from sketchgaze.experiment.displays.base import Display, Key
+from sketchgaze.experiment.displays.keyboard import Keyboard
+from sketchgaze.experiment.scene import STILL, Frame, Scene
 from sketchgaze.protocols.model import Appearance
-from sketchgaze.stimuli.geometry import Rect, Screen
+from sketchgaze.protocols.phases import Phase
+from sketchgaze.stimuli.geometry import Point, Rect, Screen
 
 Fit = Literal["exact", "within", "shrink"]
 """The monitor must be the rig's screen; or hold it pixel for pixel; or may be smaller, where nobody is measured."""
@@ -60,7 +63,7 @@ class WindowDisplay(Display):
         super().__init__(screen, start_ms)
         self.attended, self._look = attended, look
         self.window = _open_window(screen, look, screen_number)
-        self._painter = ThreadPoolExecutor(1)
+        self._painter, self._keyboard = ThreadPoolExecutor(1), Keyboard(self.window, self.now_ms)
         try:
             self._scale = pixel_scale(screen, tuple(self.window.clientSize), tuple(self.window.frameBufferSize), fit)
         except InputError:
@@ -70,13 +73,16 @@ class WindowDisplay(Display):
 
         self._mouse = event.Mouse(visible=pointer, win=self.window)
         self._painting: dict[Scene, Future[tuple[Image.Image, Rect] | None]] = {}
-        self._uploaded: dict[Scene, Any] = {}
+        self._uploaded: dict[Scene, tuple[Any, Rect] | None] = {}
         self._scene = self._drawn = Scene("blank")
+        self._frame = STILL
         self._patches = self._photodiode_patches()
-        # The first texture is slow to make, so the cursor is made even where it is not shown.
+        # The first drawing of each kind is slow, so the cursor is drawn unseen, even where it is not needed.
         dot = gaze_cursor(screen)
         self._cursor, self._shows_cursor, self._cursor_ms = self._texture(dot, Rect(0, 0, *dot.size)), cursor, 0.0
         self._cursor.draw()
+        self._blit(dot, Rect(0, 0, *dot.size))
+        self.window.clearBuffer()
         self._swaps_ms = deque([0.0], maxlen=9)
         self._measure_refresh()
         self.details = {"display": "window", "psychopy_version": __version__, "vsync": self.vsync}
@@ -84,10 +90,15 @@ class WindowDisplay(Display):
             self.details["refresh_hz"] = round(1000 / self.frame_ms, 2)
         gc.freeze()  # A full collection of PsychoPy's objects would take several frames.
 
-    def keys(self) -> list[str]:
-        from psychopy import event
+    def keys(self) -> list[Key]:
+        return self._keyboard.keys()
 
-        return event.getKeys()
+    def time_keys(self) -> None:
+        self._keyboard.start_timing()
+
+    @property
+    def stamps_keys(self) -> bool:
+        return self._keyboard.stamps_keys
 
     def pointer_px(self) -> tuple[float, float]:
         self.window.units = "norm"  # A vendor's calibration changes them.
@@ -103,13 +114,16 @@ class WindowDisplay(Display):
         if ready:
             self._upload(ready)
         elif self._shows_cursor and self.now_ms() - self._cursor_ms > self.frame_ms:
-            self._paint(self._scene, gaze_px)
+            frame = replace(self._frame, gaze_px=gaze_px if np.isfinite(gaze_px).all() else None)
+            self._paint(self._scene, frame, cursor=True)
             self.window.flip()
             self._cursor_ms = self.now_ms()
 
-    def draw(self, scene: Scene) -> None:
-        self._paint(scene, (np.nan, np.nan))
-        self._drawn = scene
+    def draw(self, scene: Scene, frame: Frame = STILL) -> None:
+        if scene is not self._drawn:  # A vendor's calibration may have changed it.
+            self.window.color = background(scene, self._look)
+        self._paint(scene, frame, cursor=False)
+        self._drawn, self._frame = scene, frame
 
     def flip(self, due_ms: float) -> float:
         called_ms = self.now_ms()
@@ -132,6 +146,7 @@ class WindowDisplay(Display):
         return np.diff(times_ms)
 
     def close(self) -> None:
+        self._keyboard.close()
         self._painter.shutdown(cancel_futures=True)
         self._uploaded, self._patches, self._cursor = {}, {}, None  # Textures must go before their window.
         self.window.close()
@@ -144,25 +159,66 @@ class WindowDisplay(Display):
         if self.vsync:
             self.frame_ms, self.flip_lead_ms = frame_ms, frame_ms / 2
 
-    def _paint(self, scene: Scene, gaze_px: tuple[float, float]) -> None:
+    def _paint(self, scene: Scene, frame: Frame, *, cursor: bool) -> None:
         from pyglet.gl import glFinish
 
         if scene not in self._uploaded:
             self.prepare(scene)
             self._upload(scene)
-        self.window.color = background(scene, self._look)
         self.window.clearBuffer()
-        for texture in (self._uploaded[scene], self._patches.get(scene.show == "stimulus")):
-            if texture:
-                texture.draw()
-        if np.isfinite(gaze_px).all():
-            self._cursor.pos = self._normalised(*gaze_px)
+        (texture, rect), phase = self._uploaded[scene] or (None, None), scene.phase
+        if frame.picture:
+            self._blit(frame.picture, rect := centred(frame.picture, self.screen.centre_px))
+        elif texture and phase and (phase.window_deg or phase.mask_deg):
+            if frame.gaze_px:  # While the eye is lost, any part might be one that it is not to see.
+                self._draw_at_gaze(texture, phase, frame.gaze_px)
+        elif texture:
+            texture.draw()
+        if phase and (phase.scale or phase.typed):
+            self._blit_below(answer_line(phase.scale, frame.entry, self.screen, self._look), rect)
+        if patch := self._patches.get(scene.show == "stimulus"):
+            patch.draw()
+        if cursor and frame.gaze_px:
+            self._cursor.pos = self._normalised(*frame.gaze_px)
             self._cursor.draw()
         glFinish()  # So that the flip has nothing left to wait for.
 
+    def _draw_at_gaze(self, texture: Any, phase: Phase, gaze_px: Point) -> None:
+        diameter_px = (phase.window_deg or phase.mask_deg) * self.screen.px_per_degree
+        cover = aperture(diameter_px, self._look.background, window=bool(phase.window_deg))
+        whole, rect = self.window.scissor, centred(cover, gaze_px)
+        if phase.window_deg:  # Nothing is drawn beyond the cover.
+            left, top = self._in_buffer(rect.left_px + 2, rect.top_px + 2)
+            side = (rect.width_px - 4) * self._scale
+            self.window.scissor = left, top - side, side, side
+        texture.draw()
+        self._blit(cover, rect)
+        self.window.scissor = whole
+
+    def _blit_below(self, image: Image.Image, above: Rect | None) -> None:
+        """Where there is no room below, it covers the bottom of the screen."""
+        rect = centred(image, self.screen.centre_px)
+        top_px = above.top_px + above.height_px + round(self.screen.px_per_degree / 2) if above else rect.top_px
+        self._blit(image, rect._replace(top_px=min(top_px, self.screen.height_px - image.height)))
+
+    def _blit(self, image: Image.Image, rect: Rect) -> None:
+        """For what changes from frame to frame: PsychoPy takes several frames to make a texture."""
+        from pyglet import gl
+
+        pixels = (image if image.mode == "RGBA" else image.convert("RGBA")).tobytes()
+        gl.glDisable(gl.GL_TEXTURE_2D)
+        gl.glWindowPos2f(*self._in_buffer(rect.left_px, rect.top_px))
+        gl.glPixelZoom(self._scale, -self._scale)
+        gl.glDrawPixels(*image.size, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, pixels)
+
+    def _in_buffer(self, x_px: float, y_px: float) -> Point:
+        """OpenGL counts from the bottom left."""
+        (width, height), (centre_x, centre_y) = self.window.frameBufferSize.tolist(), self.screen.centre_px
+        return width / 2 + self._scale * (x_px - centre_x), height / 2 + self._scale * (centre_y - y_px)
+
     def _upload(self, scene: Scene) -> None:
         art = self._painting.pop(scene).result()
-        self._uploaded[scene] = art and self._texture(*art)
+        self._uploaded[scene] = art and (self._texture(*art), art[1])
 
     def _texture(self, image: Image.Image, rect: Rect) -> Any:
         from psychopy.visual.image import ImageStim

@@ -16,7 +16,9 @@ import numpy as np
 
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.displays.base import Key
 from sketchgaze.experiment.scene import Scene
+from sketchgaze.protocols.phases import Phase
 from sketchgaze.protocols.rig import PAPER_RIG, Rig, TrackerLink
 from sketchgaze.protocols.trackers import TRACKERS, TrackerDescription
 from sketchgaze.stimuli.geometry import Floats, Screen
@@ -77,7 +79,7 @@ class Outcome:
 class TrialLabel:
     trial: int
     variables: Mapping[str, Any]
-    """The rest of its row in the plan: `block`, `stimulus`, `category` and any others."""
+    """The rest of its row in the plan, such as `block` and `stimulus`. At its end, also its responses."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,10 @@ class Tracker(ABC):
 
     def shown(self, scene: Scene, flip_ms: float) -> None:  # noqa: B027
         """Called right after each flip."""
+
+    def answer(self, phase: Phase, onset_ms: float) -> list[Key]:
+        """The keys that a simulated participant will press, where nobody is there."""
+        return []
 
     def end_trial(self, label: TrialLabel, done: bool) -> None:  # noqa: B027
         """Called when the trial's last screen has ended, or the trial was interrupted."""

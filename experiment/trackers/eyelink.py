@@ -280,16 +280,22 @@ def _scene_messages(scene: Scene, edf_folder: Path) -> list[str]:
         left, top, width, height = scene.rect
         path = Path(os.path.relpath(scene.stimulus.path, edf_folder)).as_posix()
         image = f"!V IMGLOAD CENTER {path} {left + width // 2} {top + height // 2} {width} {height}"
-        # An escaped or shortened path would name another file, so such an image is left out.
-        if len(image) <= MAX_MESSAGE_CHARS and re.fullmatch(r"[A-Za-z0-9_./-]+", path):
+        # An escaped or shortened path would name another file, so such an image is left out, as an SVG is.
+        if len(image) <= MAX_MESSAGE_CHARS and re.fullmatch(r"[A-Za-z0-9_./-]+(?<!(?i:\.svg))", path):
             texts.append(image)
         texts.append(f"!V IAREA RECTANGLE 1 {left} {top} {left + width - 1} {top + height - 1} sketch")
     return texts
 
 
+def _value_word(value: str | float) -> str:
+    """A number keeps its decimal point, and a full stop alone is how Data Viewer writes a missing value."""
+    text = variable_text(value)
+    return tracker_word(text) if text and isinstance(value, str) else text or "."
+
+
 def _trial_end_messages(label: TrialLabel, done: bool) -> list[str]:
     variables = [
-        f"!V TRIAL_VAR {tracker_word(name, _MAX_NAME_CHARS)} {tracker_word(variable_text(value))}"
+        f"!V TRIAL_VAR {tracker_word(name, _MAX_NAME_CHARS)} {_value_word(value)}"
         for name, value in {"trial": label.trial, **label.variables}.items()
     ]
     return [*variables, f"TRIAL_RESULT {0 if done else -1}"]

@@ -1,16 +1,28 @@
-"""A 500 Hz monocular tracker that watches a simulated eye, and can be told to fail."""
+"""A monocular tracker that watches a simulated eye, and can be told to fail."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
+from sketchgaze.experiment.displays.base import Key
 from sketchgaze.experiment.scene import Scene
-from sketchgaze.experiment.trackers.base import NO_SAMPLES, LinkLost, Outcome, Request, Setup, Stage, Tracker
+from sketchgaze.experiment.trackers.base import (
+    NO_SAMPLES,
+    LinkLost,
+    Outcome,
+    Request,
+    Setup,
+    Stage,
+    Tracker,
+    TrialLabel,
+)
+from sketchgaze.experiment.trackers.simulated_answers import NO_EFFECT, Effect, Respondent, effect_on
 from sketchgaze.experiment.trackers.simulated_eye import Eye
+from sketchgaze.protocols.phases import Phase
 from sketchgaze.protocols.settings import Section
 from sketchgaze.protocols.trackers import TRACKERS
 from sketchgaze.stimuli.geometry import Floats
@@ -41,11 +53,21 @@ class Faults(Section):
 class SimulatedTracker(Tracker):
     description = TRACKERS["simulated"]
 
-    def __init__(self, seed: int | Sequence[int] = 0, eye: str = "right", faults: Faults | None = None) -> None:
-        self.eye, self.rate_hz, self._faults = eye, 500.0, faults or Faults()
+    def __init__(
+        self,
+        seed: int | Sequence[int] = 0,
+        eye: str = "right",
+        faults: Faults | None = None,
+        *,
+        rate_hz: float = 500,
+        effects: Mapping[str, Effect] | None = None,
+    ) -> None:
+        self.eye, self.rate_hz, self._faults = eye, float(rate_hz), faults or Faults()
+        self._period_ms, self._effects, self._effect = 1000 / rate_hz, effects or {}, NO_EFFECT
         self.own_clock = bool(self._faults.clock_drift_ppm or self._faults.delay_ms)
         # A stream each, so that the gaze does not depend on how often it is polled.
-        self._traits, self._moves, self._noise, self._losses, self._fits = np.random.default_rng(seed).spawn(5)
+        self._traits, self._moves, self._noise, self._losses, self._fits, answers = np.random.default_rng(seed).spawn(6)
+        self._respondent = Respondent(answers)
         self._noise_deg = self._traits.uniform(0.015, 0.04)
         self._pupil = self._traits.uniform(900, 1500)
         # With one phase for all, the pupil's slow wave would keep step with the trials and pass for their effect.
@@ -62,7 +84,7 @@ class SimulatedTracker(Tracker):
 
     @classmethod
     def create(cls, request: Request) -> Self:
-        return cls(request.seed, request.link.eye, request.options.get("faults"))
+        return cls(request.seed, request.link.eye, request.options.get("faults"), rate_hz=request.link.rate_hz)
 
     def open(self, setup: Setup) -> None:
         self._now_ms, self._degree_px = setup.now_ms, setup.screen.px_per_degree
@@ -88,13 +110,19 @@ class SimulatedTracker(Tracker):
         return Outcome("done")
 
     def start(self) -> None:
-        self._tick, self._recording = math.floor(self._now_ms() / 2) + 1, True
+        self._tick, self._recording = math.floor(self._now_ms() / self._period_ms) + 1, True
+
+    def begin_trial(self, label: TrialLabel) -> None:
+        self._effect = effect_on(label.variables, self._effects)
+
+    def answer(self, phase: Phase, onset_ms: float) -> list[Key]:
+        return self._respondent.answer(phase, onset_ms, self._effect)
 
     def shown(self, scene: Scene, flip_ms: float) -> None:
         assert self._eye
         if not self._recording:
             self._eye.skip_to(flip_ms)
-        self._eye.show(scene, flip_ms)
+        self._eye.show(scene, flip_ms, self._effect if scene.stimulus else NO_EFFECT)
 
     def poll(self) -> Floats:
         samples = self._due()
@@ -121,10 +149,10 @@ class SimulatedTracker(Tracker):
 
     def _due(self) -> Floats:
         assert self._eye
-        end = math.floor(min(self._now_ms(), self._lost_at_ms) / 2) + 1
+        end = math.floor(min(self._now_ms(), self._lost_at_ms) / self._period_ms) + 1
         if end <= self._tick:
             return NO_SAMPLES
-        time_ms, self._tick = np.arange(2 * self._tick, 2 * end, 2, dtype=np.float64), end
+        time_ms, self._tick = np.arange(self._tick, end, dtype=np.float64) * self._period_ms, end
         x_px, y_px = self._eye.gaze_px(time_ms)
         noise = self._noise.standard_normal((len(time_ms), 3))
         error_px = self._offset_px + self._drift_px_per_ms * (time_ms - self._fitted_ms)

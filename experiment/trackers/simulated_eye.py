@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.trackers.simulated_answers import NO_EFFECT, Effect
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import read_contours
 from sketchgaze.stimuli.geometry import Floats, Rect, Screen
@@ -35,7 +36,7 @@ class Eye:
         self._reach_px = traits.uniform(5, 9) * self._degree_px
         self._part_share = traits.uniform(0.4, 0.7)
         self._blink_chance = traits.uniform(0.02, 0.06)
-        self._scene = Scene("blank")
+        self._scene, self._effect = Scene("blank"), NO_EFFECT
         self._places: tuple[Floats, Floats] | None = None
         self._path_ms, self._path_x, self._path_y = [start_ms], [self._centre_px[0]], [self._centre_px[1]]
         self._onset_ms, self._leave_ms = start_ms, start_ms + self._dwell_ms
@@ -43,9 +44,9 @@ class Eye:
         self.fixations: list[tuple[float, float, float, float]] = []
         """Onset, offset, x and y of each fixation that has ended."""
 
-    def show(self, scene: Scene, flip_ms: float) -> None:
+    def show(self, scene: Scene, flip_ms: float, effect: Effect = NO_EFFECT) -> None:
         self._advance(flip_ms)
-        self._scene, self._places = scene, None
+        self._scene, self._places, self._effect = scene, None, effect
         self._leave_ms = max(flip_ms + self._latency_ms * self._spread(0.15), self._onset_ms + _SHORTEST_FIXATION_MS)
 
     def skip_to(self, time_ms: float) -> None:
@@ -78,7 +79,7 @@ class Eye:
                     self._path_y.append(y + share * (to_y - y))
                 self._onset_ms = start_ms = start_ms + duration_ms
                 self._maybe_blink(start_ms - duration_ms / 2)
-            dwell_ms = max(_SHORTEST_FIXATION_MS, self._dwell_ms * self._spread(0.35))
+            dwell_ms = max(_SHORTEST_FIXATION_MS, self._dwell_ms * self._spread(0.35) + self._effect.fixation_ms)
             self._leave_ms = max(start_ms, self._onset_ms) + dwell_ms
 
     def _maybe_blink(self, start_ms: float) -> None:
@@ -94,6 +95,7 @@ class Eye:
             if self._places is None:
                 self._places = _places_of_interest(scene.stimulus, scene.rect, self._part_share, self._rng)
             places, weights = self._places
+            places = places + self._degree_px * np.array([self._effect.x_deg, self._effect.y_deg])
             distance_px = np.hypot(places[:, 0] - x, places[:, 1] - y)
             pull = np.cumsum(weights * np.exp(-distance_px / self._reach_px) * (distance_px > self._degree_px) + 1e-12)
             choice = pull.searchsorted(self._rng.random() * pull[-1])

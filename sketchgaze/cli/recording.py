@@ -112,9 +112,25 @@ def _ask_intake() -> list[str]:
     return answers
 
 
-def simulate(study: Study, seed: Seed = 0) -> None:
+def simulate(
+    study: Study,
+    seed: Seed = 0,
+    effect: Annotated[
+        list[str] | None,
+        text_option("CONDITION:KEY=N", "Add N to a condition's fixation_ms, x_deg, y_deg, rt_ms or accuracy."),
+    ] = None,
+    rig: RigFile = None,
+) -> None:
     """Fill every free place with a simulated participant."""
-    print(f"{len(sg.simulate(study, seed))} simulated sessions were written to {study / 'sessions'}.")
+    pairs: dict[str, list[str]] = {}
+    for text in effect or []:
+        target, colon, changes = text.rpartition(":")
+        if not colon:
+            raise InputError(f"--effect {text} names no condition. Write it as in --effect primed:fixation_ms=30.")
+        pairs.setdefault(target, []).extend(changes.split(","))
+    effects = {target: _key_values(sg.Effect, "effects", changes) for target, changes in pairs.items()}
+    written = sg.simulate(study, seed, effects=effects, rig=rig)
+    print(f"{len(written)} simulated sessions were written to {study / 'sessions'}.")
 
 
 def replay(

@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from sketchgaze.experiment.displays.base import Key
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.recording import Apparatus, record
@@ -60,7 +61,7 @@ def operated(**answers):
             super().__init__(screen, start_ms)
             self.step_ms = 100
 
-        def draw(self, scene):
+        def draw(self, scene, frame=None):
             self.drawn = scene.kind
 
         def flip(self, due_ms):
@@ -70,7 +71,7 @@ def operated(**answers):
             return self.now_ms()
 
         def keys(self):
-            keys, self.pressed = list(self.pressed), ()
+            keys, self.pressed = [Key(name, self.now_ms()) for name in self.pressed], ()
             return keys
 
     return Operated

@@ -6,6 +6,7 @@ import pytest
 
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.displays.base import Key
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.trackers.base import LinkLost
 from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
@@ -149,7 +150,7 @@ def test_a_pause_ends_where_nobody_answers(study):
 
 def test_a_key_pressed_before_the_consent_screen_gives_no_consent(study):
     class Early(operated(consent=["n"])):
-        early = ("y",)
+        early = (Key("y", 0),)
 
         def keys(self):
             keys, self.early = [*self.early, *super().keys()], ()

@@ -8,6 +8,7 @@ from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.formats.importers.importing import import_recording
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.session.hdf5 import read_session
+from sketchgaze.experiment.displays.base import Key
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.replay import replay
 from sketchgaze.experiment.run import run
@@ -50,7 +51,7 @@ def test_the_stimulus_area_gives_way_to_a_recordings_small_screen(shared, tmp_pa
 def test_escape_keeps_what_was_replayed(tmp_path, monkeypatch, presses, statuses):
     source = run(small_study(tmp_path), "P01", "simulated", display="virtual")
     keys = iter([[]] * (presses - 1))
-    monkeypatch.setattr(VirtualDisplay, "keys", lambda _: next(keys, ["escape"]))
+    monkeypatch.setattr(VirtualDisplay, "keys", lambda _: next(keys, [Key("escape", 0)]))
     again = replay(source.path, tmp_path / "again.h5", display="virtual")
     assert not again.complete and list(again.trials["status"]) == statuses
     pd.testing.assert_frame_equal(again.samples, source.session.samples[: len(again.samples)])

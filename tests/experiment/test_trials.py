@@ -73,7 +73,8 @@ def test_the_phases_and_the_columns_of_trials_agree_after_interruptions(study):
     cut_short = session.phases.query("ended_by == ''")
     assert cut_short[["trial", "phase", "trial_row"]].to_numpy().tolist() == [[2, "cross", 2], [3, "stimulus", 4]]
     derived = phases_from_columns(session.trials, recorded=True)
-    pd.testing.assert_frame_equal(derived.drop(columns="ended_by"), session.phases.drop(columns="ended_by"))
+    unknown = ["ended_by", "planned_ms"]
+    pd.testing.assert_frame_equal(derived.drop(columns=unknown), session.phases.drop(columns=unknown))
     assert set(derived["ended_by"][cut_short.index]) == {""}
 
 
@@ -115,7 +116,9 @@ def test_another_listener_hears_all_that_is_stored(study):
     np.testing.assert_array_equal(np.vstack(chunks)[:, 2], session.samples["x_px"])
     onsets_ms = [fields["onset_ms"] for event, fields in events if event == "phase" and "offset_ms" not in fields]
     assert onsets_ms == list(session.phases["onset_ms"])
-    assert {event for event, _ in events[:-1]} == STORED_EVENTS | {"plan", "say"} and events[-1][0] == "closed"
+    assert {event for event, _ in events[:-1]} == STORED_EVENTS - {"frame"} | {"plan", "say"} and events[-1][
+        0
+    ] == "closed"
 
 
 def test_a_key_that_was_stored_under_an_earlier_name_is_read(study, monkeypatch):

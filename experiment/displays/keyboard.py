@@ -1,0 +1,98 @@
+"""Key presses in the window: their names, the text that they type, and when they happened.
+
+pyglet drops the system's time of a key, and PsychoPy's `event` module notes only when it was asked. Psychtoolbox
+stamps each key as it goes down, but knows no text beyond Latin letters. So a key's name and text come from the window,
+and its time from Psychtoolbox.
+"""
+
+import sys
+import unicodedata
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import zip_longest
+from types import SimpleNamespace
+from typing import Any
+
+from sketchgaze.experiment.displays.base import BACKSPACE, Key
+
+_DELIVERY_MS = 20  # The window may hear of a key this much later than Psychtoolbox.
+
+
+class Keyboard:
+    def __init__(self, window: Any, now_ms: Callable[[], float]) -> None:
+        self._now_ms, self._asked_ms = now_ms, now_ms()
+        self._typed: list[str] = []
+        self._queues: list[float | None] = []
+        self.stamps_keys = False
+        """A key has come with a time of its own."""
+        window.winHandle.push_handlers(on_text=self._typed.append, on_text_motion=self._on_motion)
+        if sys.platform == "linux":
+            _mend_composing(window.winHandle)
+
+    def start_timing(self) -> None:
+        """Only for a study that needs it, since macOS asks the user before it lets Psychtoolbox listen."""
+        with suppress(ImportError):
+            from psychtoolbox import PsychHID, hid
+
+            # Windows joins all keyboards into the default one.
+            for device in [None] if sys.platform == "win32" else hid.get_keyboard_indices()[0]:
+                with suppress(Exception):  # Its errors have no class of their own. `stamps_keys` tells of them.
+                    PsychHID("KbQueueCreate", device)
+                    PsychHID("KbQueueStart", device)
+                    self._queues.append(device)
+
+    def keys(self) -> list[Key]:
+        from psychopy import event
+
+        # The number pad counts as the main keys.
+        names = [name.removeprefix("num_").replace("enter", "return") for name in event.getKeys()]
+        since_ms, self._asked_ms = self._asked_ms - _DELIVERY_MS, self._now_ms()
+        if not names and not self._typed:
+            return []
+        # Psychtoolbox also hears what is typed into other windows, so the latest presses are ours.
+        stamps_ms = deque(sorted(time_ms for time_ms in self._presses_ms() if time_ms >= since_ms), len(names))
+        self.stamps_keys |= bool(stamps_ms)
+        keys = [
+            Key(name or "", min(time_ms or self._asked_ms, self._asked_ms), text or "")
+            for name, time_ms, text in zip_longest(names, stamps_ms, self._typed)
+        ]
+        self._typed.clear()
+        return keys
+
+    def close(self) -> None:
+        while self._queues:
+            from psychtoolbox import PsychHID
+
+            PsychHID("KbQueueRelease", self._queues.pop())
+
+    def _on_motion(self, motion: int) -> None:
+        from pyglet.window.key import MOTION_BACKSPACE
+
+        if motion == MOTION_BACKSPACE:
+            self._typed.append(BACKSPACE)
+
+    def _presses_ms(self) -> list[float]:
+        times_ms = []
+        for queue in self._queues:
+            from psychtoolbox import GetSecs, PsychHID
+
+            while PsychHID("KbQueueFlush", queue, 0):  # With 0 it only counts the events.
+                event, _ = PsychHID("KbQueueGetEvent", queue)
+                if event["Pressed"]:
+                    times_ms.append(self._now_ms() - 1000 * (GetSecs() - event["Time"]))
+        return times_ms
+
+
+def _mend_composing(handle: Any) -> None:
+    """On X11, pyglet drops the accent of a dead key, and fails on a key that composes two letters, as in Arabic."""
+    from pyglet.window import xlib
+
+    look_up = handle._event_text_symbol
+
+    def look_up_in_window(event: Any) -> Any:
+        event.xany.window = handle._window  # Keys arrive in a child of the window that X composes for.
+        return look_up(event)
+
+    handle._event_text_symbol = look_up_in_window
+    xlib.unicodedata = SimpleNamespace(category=lambda text: unicodedata.category(text[0]))
