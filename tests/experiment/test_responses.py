@@ -241,8 +241,9 @@ def test_a_kill_in_any_phase_loses_and_doubles_no_response(tmp_path):
 
     run_rigged(study, tracker=Stopping())
     whole, ends = journal.read_bytes(), set()
-    # Within the record of each phase's end, and of each response.
-    for cut in [found.start() for found in re.finditer(b'"(ended_by|ask_response|name_response)"', whole)][:7]:
+    # Within the records of the sketch's coming, of each phase's end, and of each response.
+    records = re.finditer(b'"exposed": true|"ended_by"|"ask_response"|"name_response"', whole)
+    for cut in [found.start() for found in records][:8]:
         session_file.unlink()
         journal.write_bytes(whole[:cut])
         before = read_journal(journal).trials.iloc[0]
