@@ -149,9 +149,8 @@ def _notes(dataset: Dataset) -> Iterator[str]:
             "The sources share participant ids, so each id has its source's name before it. They are different "
             "people, except where `same_person=` joins them."
         )
-    for study in dataset.studies:
-        if withdrawn := [name for name in study.participants if study.withdrawal_path(name).exists()]:
-            yield f"These have withdrawn from the {study.protocol.regime} study: {', '.join(withdrawn)}."
+    for source, withdrawn in dataset.withdrawn.items():
+        yield f"These have withdrawn from the {source} study: {', '.join(withdrawn)}."
     if dataset.pilots:
         yield pilots_note(dataset.pilots)
     for row in _whole_participants(dataset).itertuples():
@@ -226,7 +225,7 @@ def _intake(dataset: Dataset, analysed: set[str]) -> dict[str, Any]:
     people: dict[str, dict[str, Any]] = {}
     for label, ref in dataset.session_refs.items():
         person = dataset.people[label]
-        if person in analysed and ref.study and (path := ref.study.intake_path(ref.path.stem)).exists():
+        if person in analysed and ref.study and (path := ref.study.intake_path(ref.session.participant)).exists():
             people[person] = _read_intake(path) | people.get(person, {})
     ages = sorted(answers["age"] for answers in people.values() if "age" in answers)
     intake: dict[str, Any] = {"age": ages if len(ages) >= _SMALLEST_GROUP else []}

@@ -35,7 +35,7 @@ def _inputs(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
     for study in dataset.studies:
         known |= {study.folder / "study.toml": ("study", study.id), study.folder / "plan.csv": ("plan", study.id)}
     for label, ref in dataset.session_refs.items():
-        known |= {path: ("session" if path == ref.path else "journal", label) for path in ref.files}
+        known[ref.path] = ref.kind, label
     tables = [path for path in dataset.files if path not in known]
     known |= {path: ("fixation table", str(number)) for number, path in enumerate(tables, 1)}
     for path in dataset.files:

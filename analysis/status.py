@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
-from sketchgaze.analysis.dataset.cohorts import SessionRef, session_in
 from sketchgaze.analysis.dataset.sessions import judge_trials
+from sketchgaze.analysis.dataset.stored import Conflict, SessionRef, check_plan, protocol_note, read_places
 from sketchgaze.analysis.events.quality import quality_tables
-from sketchgaze.errors import InputError
+from sketchgaze.errors import InputError, notice
+from sketchgaze.files import is_locked
+from sketchgaze.protocols.replacing import without_successor
 from sketchgaze.protocols.study import Study, open_study
 from sketchgaze.protocols.trackers import describe_tracker
 
@@ -45,13 +46,14 @@ def status(study_folder: Path | str) -> pd.DataFrame:
 
     Returns:
         A row for each participant of the plan, with their trials done and their data quality. `state` is not started,
-        running, interrupted, complete, withdrawn or damaged; `problem` says how a file is damaged. `excluded` is why
-        the whole participant is left out, and `exclusions` has a line for each trial that is. `next_step` is the
-        command that resumes the session or replaces the participant, if either is due.
+        running, interrupted, complete, withdrawn, damaged or conflict; `problem` says what is wrong with which files.
+        `excluded` is why the whole participant is left out, and `exclusions` has a line for each trial that is.
+        `next_step` is the command that resumes the session or replaces the participant, if either is due.
     """
     study = open_study(study_folder)
     planned = Counter(study.plan["participant"].tolist())
-    rows, sessions = [], {}
+    rows, sessions, notes = [], {}, list[str]()
+    places, unfilled = read_places(study, ("trials", "quality"), notes), without_successor(study)
     for participant in study.participants:
         row: dict[str, Any] = {
             "participant": participant,
@@ -67,35 +69,30 @@ def status(study_folder: Path | str) -> pd.DataFrame:
             "problem": "",
             "next_step": "",
         }
+        replace = _command("replace", str(study.folder), "--participant", participant)
         try:
-            if study.withdrawal_path(participant).exists():
-                replace = _command("replace", str(study.folder), "--participant", participant)
+            if places[participant].withdrawn:
                 row |= {"state": "withdrawn", "next_step": "" if row["replaced_by"] else replace}
-            elif ref := session_in(study, participant, ("trials", "quality")):
+            elif ref := places[participant].recording():
+                check_plan(ref, study)
                 row |= _progress(study, ref)
                 sessions[participant] = ref.session
+                notes.append(protocol_note(ref.session, study))
         except InputError as error:
-            row |= {"state": "damaged", "problem": str(error)}
-        if row["state"] != "complete" and _is_running(study, participant):
+            row |= {"state": "conflict" if isinstance(error, Conflict) else "damaged", "problem": str(error)}
+        if participant in unfilled:
+            problem = f"Two copies of the study gave out the id {row['replaced_by']}, and it has another's place."
+            row |= {"problem": row["problem"] or problem, "next_step": replace}
+        if row["state"] != "complete" and is_locked(study.lock_path(participant)):
             row |= {"state": "running", "next_step": ""}
         rows.append(row)
+    strays = [ref for who in places.keys() - planned.keys() for ref in places[who].refs]
+    notes += [f"{ref.path} holds participant {ref.session.participant!r}, who is not in the plan." for ref in strays]
+    for note in filter(None, dict.fromkeys(notes)):
+        notice(note)
     quality = quality_tables(sessions).tables["quality_by_participant"]
     table = pd.DataFrame(rows).merge(quality[["participant", *_MEASURES, "flags"]], how="left", on="participant")
     return table.assign(flags=[flags if isinstance(flags, str) else "" for flags in table["flags"]])
-
-
-def _is_running(study: Study, participant: str) -> bool:
-    """A run holds this lock for as long as it lives."""
-    path = study.lock_path(participant)
-    if not path.exists():
-        return False
-    try:
-        with FileLock(path, timeout=0):
-            return False
-    except Timeout:
-        return True
-    except OSError:  # A read-only copy of a study, in which nothing can run.
-        return False
 
 
 def _progress(study: Study, ref: SessionRef) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def killed_session(folder: Path, seed: int, kills: int) -> tuple[list[Kill], Ses
 
 
 def _finished(study: Study) -> bool:
-    return study.session_path("P01").exists() and not study.journal_path("P01").exists()
+    return study.session_path("P01").exists() and read_session(study.session_path("P01"), ()).complete
 
 
 def _kill(child: "subprocess.Popen[str]", study: Study, rng: random.Random, *, while_writing: bool) -> list[Kill]:

@@ -1,4 +1,4 @@
-"""A participant's place in a study: who may record there, and which files are theirs."""
+"""The files that a run of one participant writes, and the lock on them."""
 
 import itertools
 import shutil
@@ -11,12 +11,10 @@ import tomli_w
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from sketchgaze.analysis.dataset.stored import has_begun, journalled_bytes
-from sketchgaze.analysis.session.hdf5 import read_session
-from sketchgaze.analysis.session.journal import read_journal
-from sketchgaze.analysis.session.model import Session
+from sketchgaze.analysis.dataset.stored import Place, read_places
 from sketchgaze.errors import InputError, notice
-from sketchgaze.files import new_file
+from sketchgaze.files import free_path
+from sketchgaze.protocols.markers import INTAKE, Marker
 from sketchgaze.protocols.settings import Section
 from sketchgaze.protocols.study import Study
 
@@ -29,13 +27,12 @@ class Intake(Section):
     vision: str | None = None
     notes: str | None = None
 
-    def write(self, path: Path) -> None:
+    def write(self, study: Study, participant: str) -> None:
         """An intake that is already stored stays, as when a session is resumed."""
-        text = tomli_w.dumps(self.model_dump(exclude_none=True))
+        path, text = study.intake_path(participant), tomli_w.dumps(self.model_dump(exclude_none=True))
         if not path.exists():
-            with new_file(path) as scratch:
-                scratch.write_text(text, encoding="utf-8")
-        elif path.read_text(encoding="utf-8", errors="replace") != text:
+            Marker(INTAKE, participant, study.id).write(path, text)
+        elif not path.read_text(encoding="utf-8", errors="replace").endswith(text):
             notice(f"{path} already holds an intake, which stays. Edit that file to change it.")
 
 
@@ -43,6 +40,8 @@ class Intake(Section):
 class ParticipantFiles:
     study: Study
     participant: str
+    seen: Collection[Path] | None = None
+    """Their recordings under any name, if `sessions/` has just been searched. It saves searching again."""
 
     @property
     def session(self) -> Path:
@@ -61,7 +60,7 @@ class ParticipantFiles:
         return self.study.withdrawal_path(self.participant)
 
     def existing(self) -> list[Path]:
-        """All that exists of this participant, with what a kill left half-written."""
+        """What exists under this participant's usual names, with what a kill left half-written."""
         intake = self.study.intake_path(self.participant)
         return [p for p in (self.session, self.journal, self.tracker_folder, intake) if p.exists()] + self._partial()
 
@@ -79,20 +78,16 @@ class ParticipantFiles:
         finally:
             lock.release()
 
-    def stored_session(self) -> Session | None:
-        """The session that is here: from its journal if it can be resumed, and otherwise without its samples."""
-        stored = read_session(self.session, ["messages"]) if self.session.exists() else None
-        if not self.journal.exists() or (stored and (stored.complete or not self.has_journal_of(stored))):
-            return stored
-        journalled = read_journal(self.journal)
-        return journalled if journalled and has_begun(journalled) else stored
+    def place(self) -> Place:
+        paths = None if self.seen is None else sorted(filter(Path.exists, {self.session, self.journal, *self.seen}))
+        return read_places(self.study, paths=paths)[self.participant]
 
-    def has_journal_of(self, session: Session) -> bool:
-        """A backup or a file-syncing program may have put an older journal here, which must never replace the file."""
-        if not self.journal.exists():
-            return False
-        ahead_bytes = self.journal.stat().st_size - journalled_bytes(session)
-        return ahead_bytes == 0 if session.complete else ahead_bytes >= 0
+    def take_up(self, journal: Path) -> None:
+        """Give the journal that is to go on its usual name. An older state that has that name gets another."""
+        if journal != self.journal:
+            if self.journal.exists():
+                self.journal.rename(free_path(self.journal))
+            journal.rename(self.journal)
 
     def erase(self, keep: Collection[Path] = ()) -> None:
         for path in self.existing():
@@ -109,8 +104,9 @@ class ParticipantFiles:
         names = itertools.chain([self.participant], (f"{self.participant}-{number}" for number in itertools.count(2)))
         name = next(name for name in names if not any(pilots.glob(f"{name}.*")))
         self.tidy()
-        for path in self.existing():
-            path.rename(pilots / f"{name}{path.suffix}")
+        beside = filter(Path.exists, (self.tracker_folder, self.study.intake_path(self.participant)))
+        for path in [*(ref.path for ref in self.place().refs if ref.session.pilot), *beside]:
+            path.rename(free_path(pilots / f"{name}{path.suffix}"))
         notice(f"The pilot that held {self.participant}'s place is now {pilots / name}.*")
 
     def _partial(self) -> list[Path]:

@@ -2,7 +2,11 @@
 
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 
+from sketchgaze.analysis.dataset.stored import Place, SessionRef, check_plan, open_ref, the_recording
+from sketchgaze.analysis.session.identity import Contents
+from sketchgaze.analysis.session.journal import read_journal
 from sketchgaze.analysis.session.model import COLUMNS, Session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.displays.artwork import artwork
@@ -12,35 +16,61 @@ from sketchgaze.experiment.procedure import PlannedTrial, planned_trials
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import Tracker
 from sketchgaze.protocols import plan_table
+from sketchgaze.protocols.load import protocol_changes, stored_protocol
 from sketchgaze.protocols.phases import SHOWS, Phase
 from sketchgaze.protocols.study import Study
 from sketchgaze.protocols.texts import screen_texts, session_minutes
 from sketchgaze.stimuli.geometry import Screen
+from sketchgaze.wording import listed
 
 _BYTES_PER_SAMPLE = 200  # The journal, the session file and the tracker's own file, with room to spare.
 _SPARE_BYTES = 50_000_000
 
 
-def check_place(files: ParticipantFiles, stored: Session | None, *, pilot: bool, resume: bool) -> None:
-    """Refuse a run that would overwrite a session. A person may take a pilot's place."""
-    who, folder = files.participant, files.study.folder
-    if files.withdrawal.exists() or who in files.study.replaced:
-        successor = files.study.replaced.get(who)
-        remedy = f"Run {successor} instead" if successor else "Enrol another with `sketchgaze replace`"
-        raise InputError(f"{who} has left the study {folder}. {remedy}.")
-    if stored is None or (stored.pilot and not pilot):
-        return
-    if stored.complete and not (resume and files.has_journal_of(stored)):
-        raise InputError(f"{who} has finished, and {files.session} is never overwritten. Choose another participant.")
-    if not files.has_journal_of(stored):
+def check_place(files: ParticipantFiles, place: Place, *, pilot: bool, resume: bool) -> Path | None:
+    """Refuse a run that would cost a session. Returns the journal to go on with, or None to begin anew.
+
+    A person may take a pilot's place.
+    """
+    who, study = files.participant, files.study
+    if place.withdrawn or place.replaced_by:
+        remedy = f"Run {place.replaced_by} instead" if place.replaced_by else "Enrol another with `sketchgaze replace`"
+        raise InputError(f"{who} has left the study {study.folder}. {remedy}.")
+    for error in place.unreadable.values():
+        raise error
+    for path in filter(Path.exists, (files.session, files.journal)):
+        if (ref := open_ref(path)) and ref.session.participant != who:
+            raise InputError(f"{path} holds participant {ref.session.participant!r}. Give the file its own name again.")
+    stored = the_recording([ref for ref in place.refs if pilot or not ref.session.pilot])
+    if stored is None:
+        return None
+    journal = _journal_holding(stored, place) if resume or not stored.session.complete else None
+    if journal is None and stored.session.complete:
+        raise InputError(f"{who} has finished, and {stored.path} is never overwritten. Choose another participant.")
+    if journal is None:
         raise InputError(
-            f"{files.session} is unfinished, but {files.journal.name} is missing or older, so it cannot be resumed. "
-            "Put the latest journal back, or enrol another participant with `sketchgaze replace`."
+            f"{stored.path} is unfinished, but its journal is missing or older, damaged, or of another recording, so "
+            f"it cannot be resumed. Put the latest {files.journal.name} back, or enrol another participant with "
+            "`sketchgaze replace`."
         )
-    if (stored.details.get("study"), stored.participant) != (files.study.id, who):
-        raise InputError(f"{files.journal} is of another study or participant. Move it back to where it was recorded.")
     if not resume:
-        raise InputError(f"{who} has an interrupted session in {folder}. Add `resume=True` to go on with it.")
+        raise InputError(f"{who} has an interrupted session in {study.folder}. Add `resume=True` to go on with it.")
+    check_plan(stored, study)
+    if changes := protocol_changes(stored_protocol(stored.session.details), study.protocol):
+        raise InputError(
+            f"{study.folder / 'study.toml'} was changed since {who}'s session began, in {listed(changes)}. One session "
+            "has one protocol. Undo the edit to go on."
+        )
+    return journal
+
+
+def _journal_holding(stored: SessionRef, place: Place) -> Path | None:
+    if stored.kind == "journal":
+        return stored.path
+    for path in (ref.path for ref in place.refs if ref.kind == "journal"):
+        if (journalled := read_journal(path)) and Contents(journalled) >= Contents(stored.read()):
+            return path
+    return None
 
 
 def check_same(earlier: Session, tracker: Tracker, display: Display) -> None:

@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from sketchgaze.analysis.dataset.stored import Place, fullest
+from sketchgaze.analysis.session.journal import read_journal
 from sketchgaze.analysis.session.model import Detail, Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment import preflight
@@ -76,28 +78,34 @@ def record(
 ) -> RunResult:
     tracker, pilot = apparatus.tracker, apparatus.tracker.description.pilot
     with files.locked():
-        earlier = files.stored_session()
-        preflight.check_place(files, earlier, pilot=pilot, resume=resume)
-        displaces_pilot = bool(earlier and earlier.pilot and not pilot)
-        earlier = None if displaces_pilot else earlier
-        if earlier and earlier.complete:  # It was killed while its file was written.
+        place = files.place()
+        journal = preflight.check_place(files, place, pilot=pilot, resume=resume)
+        earlier = read_journal(journal) if journal else None
+        if journal and earlier and earlier.complete:  # It was killed while its file was written.
+            files.take_up(journal)
             return _saved(files, RunResult("complete"))
         plan = planned_trials(files.study, files.participant)
         preflight.check_variables(files.study)
         preflight.check_materials(files.study, plan, apparatus.screen, drawn=apparatus.drawn)
         preflight.check_disk(files.study, len(plan), tracker.rate_hz)
         with closing(apparatus.display(_resumed_at_ms(earlier) if earlier else 0)) as display:
-            if earlier:
+            if journal and earlier:
                 preflight.check_same(earlier, tracker, display)
-            elif displaces_pilot:
-                if files.journal.exists():  # After a kill, it has no file that could be opened.
-                    _saved(files, RunResult("stopped"))
-                files.move_to_pilots()
+                files.take_up(journal)
             else:
-                files.journal.unlink(missing_ok=True)  # One that was stopped before consent holds no gaze.
+                _clear_place(files, place)
                 if resume:
                     notice(f"{files.participant} has no session to resume, and starts from the beginning.")
             return _Run(files, apparatus, display, earlier).conduct(plan, intake)
+
+
+def _clear_place(files: ParticipantFiles, place: Place) -> None:
+    """`check_place` has shown that only pilots are here, or a journal that was stopped before consent."""
+    if pilots := fullest([ref for ref in place.refs if ref.session.pilot]):
+        if any(ref.path == files.journal for ref in pilots):  # After a kill, it has no file that could be opened.
+            _saved(files, RunResult("stopped"))
+        files.move_to_pilots()
+    files.journal.unlink(missing_ok=True)
 
 
 class _Run:
@@ -131,7 +139,7 @@ class _Run:
                 procedure.ask_consent()
                 self._consented = True
             if intake:
-                intake.write(self._files.study.intake_path(self._files.participant))
+                intake.write(self._files.study, self._files.participant)
             procedure.run(self._connect)
             self._closing_ms = procedure.close()
         except Declined:
@@ -158,7 +166,7 @@ class _Run:
             "study": study.id,
             "protocol": study.protocol.model_dump_json(),
             "stimuli_folder": "../stimuli",
-            "started_utc": datetime.now(UTC).isoformat(timespec="seconds"),
+            "started_utc": datetime.now(UTC).isoformat(timespec="microseconds"),
         } | (self._earlier.details if self._earlier else {})
         self._header = header(
             self._files.participant, study.protocol.regime, runner.tracker, runner.display.screen, details
@@ -208,15 +216,15 @@ def _uninterrupted() -> Iterator[None]:
 def _saved(files: ParticipantFiles, result: RunResult) -> RunResult:
     files.tidy()
     try:
-        session = save(files.journal, files.session, files.study.protocol.detector)
+        path, session = save(files.journal, files.session, files.study.protocol.detector)
     except OSError as error:
         reason = f"the session file cannot be written ({error.strerror or error}); the data are in {files.journal}"
         return RunResult("stopped", "; ".join(filter(None, (result.reason, reason))), kept=True)
     if session.complete:
-        return RunResult("complete", "", files.session, session)
+        return RunResult("complete", "", path, session)
     if result.ending == "complete":
         result = RunResult("stopped", "the end of the journal could not be written; free some disk space")
-    return RunResult(result.ending, result.reason, files.session, session)
+    return RunResult(result.ending, result.reason, path, session)
 
 
 def _resumed_at_ms(earlier: Session) -> float:

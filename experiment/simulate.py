@@ -6,6 +6,7 @@ from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
 
+from sketchgaze.analysis.dataset.stored import Place, read_places
 from sketchgaze.analysis.session.model import Detail
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
@@ -42,8 +43,12 @@ def simulate(
     study = study if isinstance(study, Study) else open_study(study)
     rig = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
     check_effects(effects or {}, study.plan)
-    everyone = [ParticipantFiles(study, participant) for participant in study.participants]
-    free = [files for files in everyone if _is_free(files)]
+    everyone, places = study.participants, read_places(study)
+    free = [
+        ParticipantFiles(study, participant, [ref.path for ref in places[participant].refs])
+        for participant in everyone
+        if _is_free(places[participant])
+    ]
     if taken := len(everyone) - len(free):
         notice(f"{taken} of {len(everyone)} places already have a session or were left, and stay so.")
     trials = len(study.plan) * len(free) // len(everyone)
@@ -57,12 +62,15 @@ def simulate(
     return sorted(path for batch in batches for path in batch)
 
 
-def _is_free(files: ParticipantFiles) -> bool:
+def _is_free(place: Place) -> bool:
     """An interrupted simulation is taken up again."""
-    if files.withdrawal.exists() or files.participant in files.study.replaced:
+    if place.withdrawn or place.replaced_by:
         return False
-    stored = files.stored_session()
-    return stored is None or (stored.tracker == SimulatedTracker.description.name and files.journal.exists())
+    if (stored := place.recording()) is None:
+        return True
+    unfinished = stored.kind == "journal" or not stored.session.complete
+    has_journal = any(ref.kind == "journal" for ref in place.refs)
+    return stored.session.tracker == SimulatedTracker.description.name and unfinished and has_journal
 
 
 def _simulate_some(
@@ -84,8 +92,8 @@ def _simulate_some(
             lambda start_ms: VirtualDisplay(screen, start_ms),
             details=details,
         )
-        result = record(files, apparatus, resume=files.stored_session() is not None)
+        result = record(files, apparatus, resume=bool(files.seen))
         if result.ending != "complete" and files.participant not in faults:
             raise InputError(f"The simulation stopped at {files.participant}: {result.reason}. Run it again to go on.")
-        paths.append(files.session)
+        paths.append(result.path or files.session)
     return paths

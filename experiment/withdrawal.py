@@ -1,42 +1,180 @@
-"""Erasing a participant's data."""
+"""Erasing a participant's data, wherever in the study they lie and whatever they are named."""
 
+import re
+import shutil
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
+from sketchgaze.analysis.dataset.stored import SessionRef, is_displaced_pilot, open_ref
+from sketchgaze.analysis.session.identity import has_begun, holds_place, identity_of
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.participant_files import ParticipantFiles
+from sketchgaze.experiment.tracker_files import files_on_tracker
 from sketchgaze.experiment.trackers.base import FILE_CREATED
-from sketchgaze.files import new_file
+from sketchgaze.files import is_abandoned_scratch
+from sketchgaze.protocols.markers import INTAKE, WITHDRAWN, Marker, markers_in, read_marker
 from sketchgaze.protocols.study import open_study
+from sketchgaze.wording import listed
+
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".xz", ".bz2")
 
 
 @dataclass(frozen=True)
 class Withdrawal:
+    """What `withdraw` did, and what is left to do by hand."""
+
     erased: list[Path]
     on_tracker: list[str]
     """Files on the tracker's PC, which have to be deleted there."""
+    to_check: list[Path]
+    """Files and folders in the study that may hold their data too, but cannot be shown to hold nobody else's."""
 
 
 def withdraw(study: Path | str, participant: str) -> Withdrawal:
-    """Erase the participant's session, journal, fetched tracker files and intake. It cannot be undone.
+    """Erase the participant's sessions, journals, tracker files and intake, with every copy in the study.
 
-    A small file marks the place as withdrawn, and keeps the names of the copies on the tracker's PC. `study` is
-    the study's folder, and `participant` an id in its plan. Returns the paths `erased`, and the names `on_tracker`.
+    It cannot be undone. A small file marks the place as withdrawn, and keeps the names of the tracker's files.
+
+    Args:
+        study: The study's folder.
+        participant: An id in its plan.
+
+    Returns:
+        The paths `erased`, the names `on_tracker`, and the paths `to_check` by hand.
     """
     files = ParticipantFiles(open_study(study), participant)
     with files.locked():
-        if not files.withdrawal.exists():
-            with new_file(files.withdrawal) as scratch:
-                scratch.write_text("".join(f"{name}\n" for name in _tracker_files(files)), encoding="utf-8")
-        erased = files.existing()
-        files.erase()
-        return Withdrawal(erased, files.withdrawal.read_text(encoding="utf-8").splitlines())
+        search = _Search(files)
+        erased, to_check = search.sorted_out()
+        # The marker comes first, so that nothing counts that a kill leaves behind.
+        marker = Marker(WITHDRAWN, participant, files.study.id, search.start)
+        marker.write(files.withdrawal, "".join(f"{name}\n" for name in search.on_tracker))
+        for path in erased:
+            with suppress(OSError):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        with suppress(OSError):
+            files.tracker_folder.rmdir()
+    if left := [str(path) for path in erased if path.exists()]:
+        raise InputError(f"{listed(left)} cannot be erased. Close them in other programs, and withdraw again.")
+    return Withdrawal(erased, search.on_tracker, to_check)
 
 
-def _tracker_files(files: ParticipantFiles) -> list[str]:
+class _Search:
+    """Reads what every file of the study says of itself, and changes nothing."""
+
+    def __init__(self, files: ParticipantFiles) -> None:
+        self._files, self._who, study = files, files.participant, files.study
+        self._paths = sorted(study.folder.rglob("*"))
+        self._refs, self._damaged = dict[Path, SessionRef](), set[Path]()
+        for path in filter(Path.is_file, self._paths):
+            try:
+                self._refs |= {path: ref} if (ref := open_ref(path)) else {}
+            except InputError:
+                self._damaged.add(path)
+        markers = markers_in(files.withdrawal.parent, WITHDRAWN)
+        markers = {path: marker for path, marker in markers.items() if marker.is_of(study.id, self._who)}
+        of_study = [ref for ref in self._refs.values() if self._is_of_study(ref)]
+        with_id = [ref for ref in of_study if ref.session.participant == self._who]
+        self.start = self._only_start(with_id, {marker.detail for marker in markers.values()} - {""})
+        own = [ref for ref in with_id if not ref.session.pilot or _start_of(ref) in (self.start, "")]
+        self._own = {ref.path for ref in own}
+
+        own_messages = [_messages(ref) for ref in own]
+        has_files = any((messages["kind"] == FILE_CREATED).any() for messages in own_messages)
+        others = [ref for ref in of_study if ref not in own and (has_files or files.tracker_folder.exists())]
+        other_messages = [_messages(ref) for ref in others]
+        earlier = [line for path in markers for line in path.read_text(encoding="utf-8-sig").splitlines()]
+        names = [
+            *(line for line in earlier if line and line[0] != "#"),
+            *files_on_tracker(own_messages, other_messages),
+        ]
+        self.on_tracker = list(dict.fromkeys(names))
+        self._owners = defaultdict[str, set[bool]](set)  # For a tracker file's stem: is it theirs, or another's?
+        for name in self.on_tracker:
+            self._owners[_stem(name)].add(True)
+        for messages in other_messages:
+            for name in messages["text"][messages["kind"] == FILE_CREATED]:
+                self._owners[_stem(name)].add(False)
+
+    def _is_of_study(self, ref: SessionRef) -> bool:
+        """An import is of the study only where it lies among the sessions."""
+        study, unsaid = self._files.study.id, "" if ref.path.parent == self._files.session.parent else None
+        return identity_of(ref.session).study in (study, unsaid) and not is_displaced_pilot(ref)
+
+    def _only_start(self, refs: list[SessionRef], earlier: set[str]) -> str:
+        """When their recording began. If the id has two, erasing both would erase someone else."""
+        starts = {ref: start for ref in refs if (start := _start_of(ref))}
+        people = {ref: start for ref, start in starts.items() if not ref.session.pilot}
+        starts = people if people or earlier else starts
+        if len(found := {*starts.values(), *earlier}) > 1:
+            recordings = [f"{ref.path} (begun {start})" for ref, start in starts.items()]
+            recordings += [f"one that was erased before (begun {start})" for start in earlier]
+            raise InputError(
+                f"{self._who} has different recordings, which may be of different people: {listed(recordings)}. "
+                "Nothing was erased. Move out of the study those of anyone who has not withdrawn, and withdraw again."
+            )
+        return min(found, default="")
+
+    def sorted_out(self) -> tuple[list[Path], list[Path]]:
+        """What is proved to be theirs, and what may be."""
+        scratch = list(filter(is_abandoned_scratch, self._paths))
+        results = {path.parent for path in self._paths if path.match(".sketchgaze-*.json")}
+        paths = [path for path in self._paths if path.is_file() and not set(scratch) & set(path.parents)]
+        own = [path for path in paths if self._is_theirs(path)]
+        doubtful = [path for path in paths if path not in own and self._may_be_theirs(path)]
+        doubtful = [path for path in doubtful if not (results - {self._files.study.folder}) & set(path.parents)]
+        linked = [path.resolve() for path in own if path.is_symlink()]
+        return own + scratch, sorted({*results, *doubtful, *linked})
+
+    def _is_theirs(self, path: Path) -> bool:
+        files = self._files
+        if path in self._refs:
+            return path in self._own
+        if path.match(f".partial-*-{self._who}.*") or path.match(f".{self._who}.journal.*"):
+            return True
+        if path in self._damaged:
+            return False
+        if marker := read_marker(path):
+            is_intake = marker.kind == INTAKE and path.parent.name != "pilots"
+            return is_intake and marker.is_of(files.study.id, self._who)
+        owners = self._owners[_stem(path.name)]
+        if files.tracker_folder in path.parents:
+            return owners != {False}
+        if path.suffix.lower() in (".edf", ".idf"):
+            return owners == {True}
+        return path in (files.journal, files.study.intake_path(self._who))  # An empty journal; an intake of format 1.
+
+    def _may_be_theirs(self, path: Path) -> bool:
+        if ref := self._refs.get(path):
+            return ref.session.participant == self._who and "study" not in ref.session.details
+        inside = path.relative_to(self._files.study.folder)
+        if path.name.startswith(".") or inside.parts[0] in ("stimuli", "practice") or read_marker(path):
+            return False
+        has_id = re.search(rf"(?i)(?<![a-z0-9]){re.escape(self._who)}(?![0-9])", inside.as_posix())
+        is_opaque = path in self._damaged or path.suffix.lower() in _ARCHIVES
+        return bool(has_id) or is_opaque or True in self._owners[_stem(path.name)]
+
+
+def _start_of(ref: SessionRef) -> str:
+    """Or "", for an import, a replay, and a journal that was stopped before consent."""
+    if not holds_place(ref.session) or (ref.kind == "journal" and not has_begun(ref.read())):
+        return ""
+    return str(ref.session.details.get("started_utc", ""))
+
+
+def _messages(ref: SessionRef) -> pd.DataFrame:
     try:
-        session = files.stored_session()
+        return ref.read(["messages"]).messages
     except InputError as error:  # A damaged file must not stand in the way of erasure.
-        notice(f"Copies on the tracker's PC cannot be listed: {error}")
-        return []
-    return list(dict.fromkeys(session.messages["text"][session.messages["kind"] == FILE_CREATED])) if session else []
+        notice(f"Copies on the tracker's PC may be missing from the list: {error}")
+        return ref.session.messages
+
+
+def _stem(name: str) -> str:
+    """Of a tracker's file, without its folder or what a copy's name has after it."""
+    base = name.rpartition("\\")[2]
+    return re.split(r"[. (]" if base.startswith("sketchgaze-") else r"[-. (]", base)[0].upper()

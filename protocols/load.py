@@ -51,6 +51,19 @@ def _from_json(text: str) -> Protocol:
     return restore_protocol(json.loads(text), "A session's `protocol` attribute")
 
 
+def protocol_changes(then: Protocol | None, now: Protocol) -> list[str]:
+    """The keys that differ, such as `timing.cue_ms`. The number of participants changes no session."""
+    if then is None or then == now:
+        return []
+    before, after, changes = then.model_dump(), now.model_dump(), []
+    for name, value in after.items():
+        if isinstance(value, dict) and isinstance(before[name], dict):
+            changes += [f"{name}.{key}" for key in before[name] | value if before[name].get(key) != value.get(key)]
+        elif value != before[name]:
+            changes.append(name)
+    return [key for key in changes if key != "design.participants"]
+
+
 def check_placeholders(protocol: Protocol, path: Path) -> None:
     for phase in protocol.phases:
         phase.check(path)

@@ -29,9 +29,9 @@ class Marker:
         return f"# {self.kind}: participant {self.participant} of study {self.study}{detail}\n{body}"
 
     def write(self, path: Path, body: str = "") -> None:
-        """It replaces only a marker of the same participant. If anything else has the name, it takes another."""
+        """It replaces only the same participant's of this kind. If anything else has the name, it takes another."""
         there = read_marker(path) if path.exists() else None
-        if not (there and there.is_of(self.study, self.participant)):
+        if not (there and there.kind == self.kind and there.is_of(self.study, self.participant)):
             path = free_path(path)
         with new_file(path, overwrite=True) as scratch:
             scratch.write_text(self.text(body), encoding="utf-8")

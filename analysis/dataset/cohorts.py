@@ -1,99 +1,107 @@
-"""What each source holds. A cohort is a study, a folder of sessions or a table: within it, one id is one person."""
+"""What each source holds. A cohort is a study, a folder of sessions or a table: within it, one id is one person.
+
+All copies of a study are one cohort, wherever its sessions lie.
+"""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-import h5py
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
-from sketchgaze.analysis.dataset.stored import read_participant
-from sketchgaze.analysis.session.hdf5 import read_session
-from sketchgaze.analysis.session.model import COLUMNS, Session, table
+from sketchgaze.analysis.dataset.stored import (
+    Place,
+    Places,
+    SessionRef,
+    check_plan,
+    files_in,
+    is_displaced_pilot,
+    kind_of,
+    mark_departures,
+    open_ref,
+    protocol_note,
+    read_places,
+)
+from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.session.identity import holds_place, identity_of
 from sketchgaze.errors import InputError
 from sketchgaze.progress import track
 from sketchgaze.protocols.study import Study, open_study
-from sketchgaze.tables.layout import escape_filename
+from sketchgaze.wording import listed
 
 Source: TypeAlias = Path | str | pd.DataFrame
 _ANALYSED = ("trials", "phases", "fixations", "calibrations", "recordings", "quality")
 
 
-@dataclass(frozen=True, eq=False)
-class SessionRef:
-    """A session without its bulk, and where the rest is."""
-
-    session: Session
-    path: Path
-    study: Study | None = None
-    """The study in which it holds its participant's place."""
-
-    def read(self, tables: Collection[str] = tuple(COLUMNS)) -> Session:
-        session = read_participant(self.study, self.path.stem, tables) if self.study else None
-        return session or read_session(self.path, tables)
-
-    @property
-    def files(self) -> list[Path]:
-        journal = [self.study.journal_path(self.path.stem)] if self.study else []
-        return [path for path in (self.path, *journal) if path.exists()]
-
-    @property
-    def replaced_by(self) -> str:
-        return self.study.replaced.get(self.path.stem, "") if self.study else ""
-
-
 @dataclass(eq=False)
 class Cohort:
-    name: str
+    source_name: str
+    """Its folder's or file's name. That may be a person's, so it stays in the terminal."""
     path: Path | None
-    study: Study | None = None
-    sessions: list[SessionRef] = field(default_factory=list)
     table: pd.DataFrame | None = None
+    study_id: str = ""
+    is_study: bool = False
+    """Each id has one recording. Imports, replays and pilots that gave up their place may have several."""
+    studies: list[Study] = field(default_factory=list)
+    """The copies of its study that were given."""
+    places: Places = field(default_factory=lambda: Places(Place))
+    sessions: list[SessionRef] = field(default_factory=list)
+    """Those in `places` that count."""
+    name: str = ""
+    """What results call it."""
+
+    @property
+    def withdrawn(self) -> list[str]:
+        return [who for who, place in self.places.items() if place.withdrawn and (self.is_study or place.refs)]
 
     @property
     def files(self) -> list[Path]:
-        own = [self.study.folder / name for name in ("study.toml", "plan.csv")] if self.study else []
+        own = [study.folder / name for study in self.studies for name in ("study.toml", "plan.csv")]
         own += [self.path] if self.path and self.table is not None else []
-        return own + [path for ref in self.sessions for path in ref.files]
+        return own + [ref.path for ref in self.sessions]
 
     @property
     def participants(self) -> list[str]:
-        listed = [] if self.table is None else self.table["participant"].unique().tolist()
-        return list(dict.fromkeys([*listed, *(ref.session.participant for ref in self.sessions)]))
+        in_table = [] if self.table is None else self.table["participant"].unique().tolist()
+        return list(dict.fromkeys([*in_table, *(ref.session.participant for ref in self.sessions)]))
 
 
 def open_cohorts(sources: Sequence[Source] | Source, px_per_degree: float | None, notes: list[str]) -> list[Cohort]:
-    """Each session and table once, however often it is named or copied. Cohorts have distinct names."""
-    cohorts: dict[object, Cohort] = {}
+    """Each recording and table once, however often it is named or copied. Cohorts have distinct names."""
+    found = _Sources(notes)
     for number, source in enumerate([sources] if isinstance(sources, Source) else sources, 1):
         if isinstance(source, pd.DataFrame):
-            cohorts[number] = Cohort(f"table-{number}", None, table=read_fixation_table(source, px_per_degree))
+            found.cohorts[number] = Cohort(f"table-{number}", None, table=read_fixation_table(source, px_per_degree))
         elif (path := Path(source)).is_dir():
-            _add_folder(cohorts, path, notes)
-        elif path.is_file() and (path.suffix.lower() in (".h5", ".hdf5", ".journal") or h5py.is_hdf5(path)):
-            _add_session(cohorts, path, notes)
-        elif path.resolve() in cohorts:
+            found.add_folder(path)
+        elif path.is_file() and kind_of(path):
+            found.add_session(path)
+        elif path.resolve() in found.cohorts:
             notes.append(f"{path.name} is given twice, and counted once.")
         else:
-            name = path.name.partition(".")[0]
-            cohorts[path.resolve()] = Cohort(name, path, table=read_fixation_table(path, px_per_degree))
-    if not cohorts:
+            table = read_fixation_table(path, px_per_degree)
+            found.cohorts[path.resolve()] = Cohort(path.name.partition(".")[0], path, table=table)
+    if not found.cohorts:
         raise InputError("No source is given. Name a study folder, a session file or a fixation table.")
-    _drop_copies(list(cohorts.values()), notes)
-    kept = [cohort for cohort in cohorts.values() if cohort.sessions or cohort.table is not None]
-    if not kept:
-        folders = ", ".join(str(cohort.path) for cohort in cohorts.values())
+    cohorts = list(found.cohorts.values())
+    for cohort in cohorts:
+        found.mark_departures(cohort)
+        _choose_sessions(cohort, notes)
+    _drop_reimports(cohorts, notes)
+    for cohort in cohorts:
+        _compare_with_study(cohort, notes)
+    if not (kept := [cohort for cohort in cohorts if cohort.sessions or cohort.table is not None]):
+        folders = ", ".join(str(cohort.path) for cohort in cohorts)
+        if any(cohort.withdrawn for cohort in cohorts):
+            raise InputError(f"{folders}: all who were recorded have withdrawn, so there are no data.")
         raise InputError(f"{folders}: nobody has been recorded yet. Use `sketchgaze run`, or `sketchgaze simulate`.")
-    taken: set[str] = set()
-    for cohort in kept:
-        name = cohort.name = escape_filename(cohort.name)
-        copy = 1
-        while cohort.name.casefold() in taken:
-            cohort.name = f"{name}-{(copy := copy + 1)}"
-        taken.add(cohort.name.casefold())
+    _name(kept)
     return kept
 
 
@@ -101,115 +109,125 @@ def study_at(folder: Path) -> Study | None:
     return open_study(folder) if (folder / "study.toml").exists() else None
 
 
-def _study_cohort(cohorts: dict[object, Cohort], folder: Path) -> Cohort:
-    key = folder.resolve()
-    if key not in cohorts:
-        cohorts[key] = Cohort(key.name, folder, open_study(folder))
-    return cohorts[key]
+class _Sources:
+    """Gathers every file before any is chosen, since one source may show that a participant of another has left."""
+
+    def __init__(self, notes: list[str]) -> None:
+        self.cohorts: dict[object, Cohort] = {}
+        self._notes = notes
+        self._study_at = functools.cache(study_at)
+        self._marker_folders = defaultdict[str, set[Path]](set)  # By study id.
+
+    def add_folder(self, folder: Path) -> None:
+        if study := self._study_at(folder.resolve()) or self._study_holding(folder):
+            places = read_places(study, _ANALYSED, self._notes)
+            for who in dict.fromkeys([*study.participants, *places]):
+                self._add_place(study, who, places[who])
+            return
+        paths = files_in(folder)
+        refs = [ref for path in track(paths, "Reading sessions", len(paths)) if (ref := open_ref(path, _ANALYSED))]
+        if not refs:
+            raise InputError(
+                f"{folder} is no study (it has no study.toml) and holds no session files (.h5). Name a study folder, "
+                "a session file, a folder of them, or a fixation table."
+            )
+        for ref in refs:
+            self._add_loose(ref)
+
+    def add_session(self, path: Path) -> None:
+        if not (ref := open_ref(path, _ANALYSED)):
+            raise InputError(f"{path} holds no recording. Its run was stopped before it began.")
+        study, who = self._study_holding(path.parent), ref.session.participant
+        if study and holds_place(ref.session) and identity_of(ref.session).study == study.id:
+            journals = set(path.parent.glob("[!.]*.journal")) - {path}  # One of them may be ahead of the file.
+            place = read_places(study, paths=sorted(journals))[who]
+            self._add_place(study, who, Place([dataclasses.replace(ref, study=study), *place.refs]))
+        else:
+            self._add_loose(ref)
+
+    def mark_departures(self, cohort: Cohort) -> None:
+        for folder in sorted(filter(Path.is_dir, self._marker_folders[cohort.study_id] if cohort.study_id else ())):
+            study = self._study_holding(folder)
+            if study is None or study.id == cohort.study_id:
+                mark_departures(cohort.places, folder, cohort.study_id, study.replaced if study else {})
+
+    def _add_place(self, study: Study, who: str, place: Place) -> None:
+        cohort = self.cohorts.setdefault(study.id, Cohort("", study.folder, study_id=study.id, is_study=True))
+        if not cohort.studies:
+            cohort.source_name = study.folder.name
+        if study not in cohort.studies:
+            cohort.studies.append(study)
+            self._marker_folders[study.id].add(study.folder / "sessions")
+        cohort.places[who].refs += place.refs
+        cohort.places[who].unreadable |= place.unreadable
+
+    def _add_loose(self, ref: SessionRef) -> None:
+        session, folder = ref.session, ref.path.parent.resolve()
+        study_id, displaced = identity_of(session).study, is_displaced_pilot(ref)
+        is_study = holds_place(session) and not displaced
+        cohort = Cohort(folder.name, ref.path.parent, study_id="" if displaced else study_id, is_study=is_study)
+        cohort = self.cohorts.setdefault(study_id if is_study else (folder, study_id, displaced), cohort)
+        cohort.places[session.participant].refs.append(ref)
+        # Its study may lie around it, or around its stimuli.
+        stimuli = (folder / str(session.details.get("stimuli_folder", "."))).resolve()
+        self._marker_folders[study_id] |= {folder, *(home / "sessions" for home in (*folder.parents, stimuli.parent))}
+
+    def _study_holding(self, folder: Path) -> Study | None:
+        return self._study_at(folder.resolve().parent) if folder.resolve().name == "sessions" else None
 
 
-def _add_folder(cohorts: dict[object, Cohort], folder: Path, notes: list[str]) -> None:
-    if _holds_places(folder):
-        folder = folder.resolve().parent
-    if (folder / "study.toml").exists():
-        cohort = _study_cohort(cohorts, folder)
-        assert cohort.study
-        for participant in track(cohort.study.participants, "Reading sessions", len(cohort.study.participants)):
-            _add_participant(cohort, participant, notes)
-        placed = {cohort.study.session_path(participant).name for participant in cohort.study.participants}
-        for path in _session_files(folder / "sessions"):
-            if path.name not in placed:
-                notes.append(f"sessions/{path.name} is not the file of a participant in the plan, and is left out.")
+def _choose_sessions(cohort: Cohort, notes: list[str]) -> None:
+    notes += [f"{who} of {cohort.source_name} has withdrawn, and is left out." for who in cohort.withdrawn]
+    for who, place in cohort.places.items():
+        if place.withdrawn:
+            continue
+        chosen = list(filter(None, [place.recording()])) if cohort.is_study else place.recordings()
+        cohort.sessions += chosen
+        if chosen and sum(ref.kind == "session" for ref in place.refs) > len(chosen):
+            names = listed(dict.fromkeys(ref.path.name for ref in place.refs))
+            notes.append(f"{who} is given more than once ({names}), and counted once: {chosen[0].path}.")
+
+
+def _compare_with_study(cohort: Cohort, notes: list[str]) -> None:
+    """Afterwards, the cohort has only those copies of its study that a session is taken from."""
+    if not cohort.studies:
         return
-    files = _session_files(folder)
-    if not files:
-        raise InputError(
-            f"{folder} is no study (it has no study.toml) and holds no session files (.h5). Name a study folder, "
-            "a session file, a folder of them, or a fixation table."
-        )
-    for path in track(files, "Reading sessions", len(files)):
-        _add_session(cohorts, path, notes)
+    has_people, used = not all(ref.session.pilot for ref in cohort.sessions), []
+    for ref in cohort.sessions:
+        listing = (study for study in cohort.studies if ref.session.participant in study.participants)
+        used.append(study := ref.study or next(listing, cohort.studies[0]))
+        if not (ref.session.pilot and has_people):  # Such a pilot is left out, and may be from before an edit.
+            check_plan(ref, study)
+            notes += filter(None, [protocol_note(ref.session, study)])
+    cohort.studies = list(dict.fromkeys(used))
 
 
-def _session_files(folder: Path) -> list[Path]:
-    """A leading dot marks a file that is still being written, or one that macOS left."""
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in (".h5", ".hdf5"))
-
-
-def _holds_places(folder: Path) -> bool:
-    return folder.resolve().name == "sessions" and (folder.resolve().parent / "study.toml").exists()
-
-
-def session_in(study: Study, participant: str, tables: Collection[str] = _ANALYSED) -> SessionRef | None:
-    """None if nothing was recorded of this participant."""
-    if (session := read_participant(study, participant, tables)) is None:
-        return None
-    path = study.session_path(participant)
-    if session.participant != participant:
-        raise InputError(f"{path} holds participant {session.participant!r}. Give the file its own name again.")
-    if session.details.get("study", study.id) != study.id:
-        raise InputError(f"{path} was recorded in another study. Move it back there, and give both studies as sources.")
-    if len(session.samples):  # A journal comes whole.
-        session = dataclasses.replace(session, samples=table("samples"))
-    return SessionRef(session, path, study)
-
-
-def _add_participant(cohort: Cohort, participant: str, notes: list[str]) -> None:
-    assert cohort.study
-    if cohort.study.withdrawal_path(participant).exists():  # Also if a backup has brought their file back.
-        notes.append(f"{participant} of {cohort.name} has withdrawn, and is left out.")
-    elif ref := session_in(cohort.study, participant):
-        cohort.sessions.append(ref)
-
-
-def _add_session(cohorts: dict[object, Cohort], path: Path, notes: list[str]) -> None:
-    folder = path.parent.resolve()
-    if _holds_places(folder):
-        cohort = _study_cohort(cohorts, folder.parent)
-        if cohort.study and path.stem in cohort.study.participants:
-            return _add_participant(cohort, path.stem, notes)
-    session = read_session(path, _ANALYSED)
-    cohort = cohorts.setdefault((folder, session.details.get("study")), Cohort(folder.name, path.parent))
-    return cohort.sessions.append(SessionRef(session, path))
-
-
-def _drop_copies(cohorts: list[Cohort], notes: list[str]) -> None:
-    """Sessions with the same samples are one session. Samples are read only where all else agrees."""
-    firsts: dict[object, list[SessionRef]] = {}
+def _drop_reimports(cohorts: list[Cohort], notes: list[str]) -> None:
+    """A session that was exported and imported again, or given another id, is known by its fixations."""
+    firsts: dict[object, SessionRef] = {}
     for cohort in cohorts:
-        kept = []
-        for ref in cohort.sessions:
+        for ref in [ref for ref in cohort.sessions if len(ref.session.fixations)]:
             session = ref.session
-            shown = (*session.trials["stimulus"].tolist(), session.trials["onset_ms"].to_numpy().tobytes())
-            alike = firsts.setdefault((shown, session.recordings.to_numpy().tobytes(), session.pilot), [])
-            if first := next((other for other in alike if _same_gaze(other, ref)), None):
-                notes.append(
-                    f"The session of {session.participant} in {first.path.name} is given twice, and counted once."
+            gaze = session.fixations[["onset_ms", "x_px", "y_px"]].to_numpy().tobytes()
+            first = firsts.setdefault((gaze, session.pilot, *session.trials["stimulus"].tolist()), ref)
+            studies = {identity_of(one.session).study for one in (first, ref)} - {""}
+            if first is ref or len(studies) == 2:  # Two studies may have been planned and simulated alike.
+                continue
+            if first.session.participant != session.participant:
+                raise InputError(
+                    f"{first.path} and {ref.path} hold the same recording, as participants "
+                    f"{first.session.participant!r} and {session.participant!r}. Leave out the wrong one."
                 )
-            else:
-                alike.append(ref)
-                kept.append(ref)
-        cohort.sessions = kept
+            notes.append(f"{session.participant} is given more than once, and counted once: {first.path}.")
+            cohort.sessions.remove(ref)
 
 
-def _same_gaze(first: SessionRef, second: SessionRef) -> bool:
-    if first.path.resolve() == second.path.resolve():
-        return True
-    one, other = first.session, second.session
-    if len({session.details["study"] for session in (one, other) if "study" in session.details}) == 2:
-        return False  # Two studies may have been planned and simulated alike.
-    same_fixations = one.fixations.equals(other.fixations)
-    if same_fixations and len(one.fixations):
-        if one.participant == other.participant:
-            return True
-        raise InputError(
-            f"{first.path} and {second.path} hold the same recording, as participants {one.participant!r} and "
-            f"{other.participant!r}. Leave out the wrong one."
-        )
-    if one.participant != other.participant:
-        return False
-    if not first.read(["samples"]).samples["x_px"].equals(second.read(["samples"]).samples["x_px"]):
-        return False
-    if same_fixations:
-        return True
-    raise InputError(f"{first.path} and {second.path} hold the same samples with different fixations. Give only one.")
+def _name(cohorts: list[Cohort]) -> None:
+    """Each after its regime, and never as another's folder or file is named, so that either name means one cohort."""
+    for cohort in cohorts:
+        regimes = {ref.session.regime for ref in cohort.sessions}
+        regimes |= set() if cohort.table is None else set(cohort.table["regime"].unique())
+        stem = regimes.pop() if len(regimes) == 1 and not regimes & {"", POOLED} else "source"
+        taken = {name.casefold() for one in cohorts if one is not cohort for name in (one.name, one.source_name)}
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        cohort.name = next(name for name in names if name.casefold() not in taken)

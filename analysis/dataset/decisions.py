@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Collection, Mapping
 
-from sketchgaze.analysis.dataset.cohorts import SessionRef
+from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.events.annotate import stored_settings, with_events
 from sketchgaze.analysis.events.quality import rules_of
 from sketchgaze.analysis.session.model import COLUMNS, Session, table

@@ -10,12 +10,13 @@ from typing import TypedDict, Unpack
 import pandas as pd
 
 from sketchgaze.analysis.dataset import decisions, fixation_table, gaze
-from sketchgaze.analysis.dataset.cohorts import Cohort, SessionRef, Source, open_cohorts
+from sketchgaze.analysis.dataset.cohorts import Cohort, Source, open_cohorts
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, to_label, to_variable
 from sketchgaze.analysis.dataset.people import Member, SamePerson, member_labels, person_labels
 from sketchgaze.analysis.dataset.sessions import PLACEMENT, Verdicts, judge_trials, lack_in_trials, session_tables
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
+from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.dataset.viewings import (
     VIEWING,
     further_columns,
@@ -84,6 +85,8 @@ class Dataset:
     verdicts: dict[str, Verdicts]
     """Which trials of each session count."""
     studies: list[Study]
+    withdrawn: dict[str, list[str]]
+    """The ids of those who have withdrawn, by the name of their source."""
     files: list[Path]
     pilot: bool
     """All of the gaze came from a mouse, a simulation or a replay."""
@@ -145,11 +148,12 @@ def load_sources(
     notes: list[str] = []
     cohorts = open_cohorts(sources, options.get("px_per_degree"), notes)
     labels = member_labels(cohorts)
-    persons = person_labels(labels, options.get("same_person"))
+    persons = person_labels(cohorts, labels, options.get("same_person"))
     if prefixed := any(label != participant for (_, participant), label in labels.items()):
         notes.append(
             "The sources share participant ids, so each id has its source's name before it. They are different "
-            "people, except where `same_person=` joins them."
+            "people, except where `same_person=` joins them. "
+            + " ".join(f"{one.source_name} is named {one.name}." for one in cohorts if one.name != one.source_name)
         )
     pilot, pilots = _leave_out_pilots(cohorts, labels, notes)
     refs, people = _label_sessions(cohorts, labels, persons)
@@ -180,7 +184,7 @@ def load_sources(
         )
     for cohort in cohorts:
         if cohort.table is not None:
-            table = cohort.table.set_axis([escape_filename(cohort.path or cohort.name)] * len(cohort.table))
+            table = cohort.table.set_axis([escape_filename(cohort.path or cohort.source_name)] * len(cohort.table))
             own = {participant: person for (name, participant), person in persons.items() if name == cohort.name}
             table = table.assign(participant=map_texts(table["participant"], own.__getitem__).array)
             table = fixation_table.with_first_fixations(table, keep=keep_first, drop=drop_first)
@@ -205,7 +209,8 @@ def load_sources(
         session_refs=refs,
         people=people,
         verdicts=verdicts,
-        studies=[cohort.study for cohort in cohorts if cohort.study],
+        studies=[study for cohort in cohorts for study in cohort.studies],
+        withdrawn={cohort.name: cohort.withdrawn for cohort in cohorts if cohort.withdrawn},
         files=[path for cohort in cohorts for path in cohort.files],
         pilot=pilot,
         pilots=pilots,

@@ -19,10 +19,13 @@ def member_labels(cohorts: Sequence[Cohort]) -> dict[Member, str]:
     return {member: "/".join(member) if shared else member[1] for member in members}
 
 
-def person_labels(labels: Mapping[Member, str], same_person: SamePerson | None) -> dict[Member, str]:
+def person_labels(
+    cohorts: Sequence[Cohort], labels: Mapping[Member, str], same_person: SamePerson | None
+) -> dict[Member, str]:
     """Members that `same_person` joins take the label of the first of them.
 
     Each entry is `primed/P01=unprimed/P07`, or `primed=unprimed` where equal ids are the same people throughout.
+    A source goes by its name in results, or by that of its folder or file.
     """
     if isinstance(same_person, Mapping):
         entries = [list(pair) for pair in same_person.items()]
@@ -30,11 +33,17 @@ def person_labels(labels: Mapping[Member, str], same_person: SamePerson | None) 
         entries = [entry.split("=") for entry in ([same_person] if isinstance(same_person, str) else same_person or ())]
     people, rank = dict(labels), {label: place for place, label in enumerate(labels.values())}
     for names in entries:
-        for group in _groups([name.strip() for name in names], labels):
+        for group in _groups([_in_results(name.strip(), cohorts) for name in names], labels):
             joined = {people[member] for member in group}
             first = min(joined, key=rank.__getitem__)
             people = {member: first if label in joined else label for member, label in people.items()}
     return people
+
+
+def _in_results(name: str, cohorts: Sequence[Cohort]) -> str:
+    source, slash, participant = name.partition("/")
+    meant = [cohort.name for cohort in cohorts if source in (cohort.name, cohort.source_name)]
+    return meant[0] + slash + participant if len(meant) == 1 else name
 
 
 def _groups(names: list[str], labels: Mapping[Member, str]) -> list[list[Member]]:

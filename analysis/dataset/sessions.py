@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.dataset.cohorts import SessionRef
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, to_variable
 from sketchgaze.analysis.dataset.fixation_table import mark_off_stimulus
+from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, SHORTEST_SACCADE_MS, with_empty_viewings
 from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.events.spans import members

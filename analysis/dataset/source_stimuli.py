@@ -47,7 +47,7 @@ def find_stimuli(
 
 
 def _own_folders(cohorts: Sequence[Cohort]) -> Iterator[tuple[Path, Study | None]]:
-    studies = {cohort.study.folder.resolve() / "stimuli": cohort.study for cohort in cohorts if cohort.study}
+    studies = {study.folder.resolve() / "stimuli": study for cohort in cohorts for study in cohort.studies}
     named = dict.fromkeys(
         (ref.path.parent / str(ref.session.details["stimuli_folder"])).resolve()
         for cohort in cohorts

@@ -1,32 +1,245 @@
-"""What a study holds of one participant, however their session ended."""
+"""Whose each file is, and which file counts for a participant. Every command asks here, and goes by content."""
 
-from collections.abc import Collection
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
+from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.session.hdf5 import read_session
-from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.analysis.session.identity import Contents, Identity, has_begun, holds_place, identity_of
+from sketchgaze.analysis.session.journal import MARK, read_journal, read_opening
+from sketchgaze.analysis.session.model import COLUMNS, Session, table
+from sketchgaze.errors import InputError, notice
+from sketchgaze.files import sha256
+from sketchgaze.progress import track
+from sketchgaze.protocols.load import protocol_changes, stored_protocol
+from sketchgaze.protocols.markers import WITHDRAWN, markers_in, replacements_in
+from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.protocols.study import Study
+from sketchgaze.wording import listed
+
+Kind = Literal["session", "journal"]
+_BY_OPENING: dict[bytes, Kind] = {b"\x89HDF": "session", MARK: "journal"}
+_BY_SUFFIX: dict[str, Kind] = {".h5": "session", ".hdf5": "session", ".journal": "journal"}
+_PLANNED = ("participant", "trial", "stimulus")
 
 
-def read_participant(study: Study, participant: str, tables: Collection[str] = tuple(COLUMNS)) -> Session | None:
-    """The session file, or the journal where that is ahead of it, as after a kill. None if nothing was recorded."""
-    path, journal = study.session_path(participant), study.journal_path(participant)
-    session = read_session(path, tables) if path.exists() else None
-    if not journal.exists():
-        return session
-    if session and (session.complete or journalled_bytes(session) >= journal.stat().st_size):
-        return session
-    from sketchgaze.analysis.events.annotate import with_events
-    from sketchgaze.analysis.session.journal import read_journal
-
-    ahead = read_journal(journal)
-    return with_events(ahead, study.protocol.detector) if ahead and has_begun(ahead) else session
+class Conflict(InputError):
+    """Files disagree with each other or with the plan, and only the lab can tell which is right."""
 
 
-def journalled_bytes(session: Session) -> int:
-    """How much of its journal a session was made from."""
-    return int(session.details.get("journal_bytes", 0))
+@dataclass(frozen=True, eq=False)
+class SessionRef:
+    """A session without its bulk, and the file that has the rest."""
+
+    session: Session
+    path: Path
+    kind: Kind = "session"
+    study: Study | None = None
+    """The study in whose folder it holds its participant's place."""
+    replaced_by: str = ""
+
+    def read(self, tables: Collection[str] = tuple(COLUMNS)) -> Session:
+        if self.kind == "session":
+            return read_session(self.path, tables)
+        session = read_journal(self.path)
+        assert session, "its opening has been read"
+        return _detected(session)
 
 
-def has_begun(session: Session) -> bool:
-    """Consent was given. Gaze shows that too, so that no single damaged record makes a session look empty."""
-    return len(session.samples) > 0 or bool((session.messages["kind"] == "consent").any())
+def _detected(session: Session) -> Session:
+    protocol = stored_protocol(session.details)
+    return with_events(session, protocol.detector if protocol else DetectorSettings())
+
+
+def kind_of(path: Path) -> Kind | None:
+    """What the file is meant to be. Its suffix counts only if its first bytes say nothing, as after damage."""
+    try:
+        with path.open("rb") as file:
+            opening = file.read(4)
+    except OSError:
+        opening = b""
+    return _BY_OPENING.get(opening) or _BY_SUFFIX.get(path.suffix.lower())
+
+
+def files_in(folder: Path) -> list[Path]:
+    """A leading dot marks a file that is still being written, or one that macOS left."""
+    return sorted(path for path in folder.glob("[!.]*") if path.is_file())
+
+
+def open_ref(path: Path, tables: Collection[str] = ()) -> SessionRef | None:
+    """None if the file is no recording. Of a journal only the opening is read, which has no tables."""
+    kind = kind_of(path)
+    try:
+        session = read_session(path, tables) if kind == "session" else read_opening(path) if kind else None
+    except FileNotFoundError:  # A run has just finished with its journal.
+        return None
+    return SessionRef(session, path, kind) if session and kind else None
+
+
+def fullest(refs: Sequence[SessionRef]) -> list[SessionRef]:
+    """Those of `refs` that no other holds, journals read in full. Of equals, an original session file is kept.
+
+    No sample is read of a lone session file, of its identical copies, or of the journal that it was saved from.
+    """
+    if len(refs) > 1:
+        saved_from = {ref.session.details.get("journal_sha256") for ref in refs if ref.kind == "session"}
+        ranked = sorted(refs, key=lambda ref: (ref.kind == "journal", "detected_from" in ref.session.details))
+        by_digest: dict[str, SessionRef] = {}
+        for ref in ranked:
+            by_digest.setdefault(sha256(ref.path), ref)
+        refs = [ref for digest, ref in by_digest.items() if digest not in saved_from]
+    if len(refs) == 1 and refs[0].kind == "session":
+        return list(refs)
+    kept: dict[SessionRef, tuple[Contents, Session]] = {}
+    for ref in refs:
+        whole = read_session(ref.path) if ref.kind == "session" else read_journal(ref.path)
+        if whole is None or (ref.kind == "journal" and not has_begun(whole)):
+            continue
+        if ref.kind == "journal" and "journal_damaged_bytes" in whole.details:
+            notice(f"{ref.path} is damaged: {whole.details['journal_damaged_bytes']:,} bytes are lost. It is kept.")
+        contents = Contents(whole)
+        if holder := next((other for other, (theirs, _) in kept.items() if theirs >= contents), None):
+            if contents >= kept[holder][0]:
+                _refuse_other_events(holder, kept[holder][1], ref, whole)
+            continue
+        whole = _detected(whole) if ref.kind == "journal" else whole
+        kept = {other: state for other, state in kept.items() if not contents >= state[0]}
+        kept[ref] = contents, dataclasses.replace(whole, samples=table("samples"))
+    return [dataclasses.replace(ref, session=session) for ref, (_, session) in kept.items()]
+
+
+def _refuse_other_events(first: SessionRef, one: Session, second: SessionRef, other: Session) -> None:
+    """Only what `detect` left in a study's own folder gives way to the original."""
+    gives_way = second.kind == "journal" or (second.study and "detected_from" in other.details)
+    if not gives_way and not one.fixations.equals(other.fixations):
+        raise Conflict(f"{first.path} and {second.path} hold the same samples with different fixations. Give only one.")
+
+
+def the_recording(refs: Sequence[SessionRef]) -> SessionRef | None:
+    """The one that counts among the files of one participant of a study. A person goes before a pilot."""
+    found = fullest([ref for ref in refs if holds_place(ref.session)]) or fullest(
+        [ref for ref in refs if not holds_place(ref.session)]
+    )
+    found = [ref for ref in found if not ref.session.pilot] or found
+    if len(found) > 1:
+        paths, who = listed(str(ref.path) for ref in found), found[0].session.participant
+        if len({ref.session.details.get("started_utc") for ref in found}) > 1:
+            raise Conflict(
+                f"{paths} hold different recordings of {who}, as when two computers each ran that id. Move all but "
+                "one out of the sources, each with its journal."
+            )
+        raise Conflict(
+            f"{paths} each hold a part of {who}'s recording that another lacks: it went on in two places, or a file is "
+            "damaged. Move all but the one that is to count out of the sources."
+        )
+    return found[0] if found else None
+
+
+def is_displaced_pilot(ref: SessionRef) -> bool:
+    """A pilot that gave up its place to a person. It has their id, and none of their gaze."""
+    return ref.session.pilot and holds_place(ref.session) and ref.path.resolve().parent.name == "pilots"
+
+
+def check_plan(ref: SessionRef, study: Study) -> None:
+    session, who = ref.session, ref.session.participant
+    planned = _planned_stimuli(study).get(who)
+    remedy = "Put back the plan.csv and study.toml that it was recorded with, or move it out of the sources."
+    if not planned:
+        raise Conflict(f"{ref.path} holds participant {who!r}, who is not in the plan. {remedy}")
+    trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
+    for trial, stimulus in zip(trials["trial"].tolist(), trials["stimulus"].tolist(), strict=True):
+        if holds_place(session) and planned.get(trial) != stimulus:
+            raise Conflict(
+                f"{ref.path} differs from the plan: {who} saw {stimulus} in trial {trial}, where plan.csv has "
+                f"{planned.get(trial, 'none')}. {remedy}"
+            )
+
+
+@functools.lru_cache(maxsize=2)
+def _planned_stimuli(study: Study) -> dict[str, dict[int, str]]:
+    planned = defaultdict[str, dict[int, str]](dict)
+    for who, trial, stimulus in zip(*(study.plan[name].tolist() for name in _PLANNED), strict=True):
+        planned[who][trial] = stimulus
+    return planned
+
+
+def protocol_note(session: Session, study: Study) -> str:
+    """What to say if study.toml was edited since the session was recorded, or ""."""
+    if not (changes := protocol_changes(stored_protocol(session.details), study.protocol)):
+        return ""
+    note = f"{study.folder / 'study.toml'} was changed after recording, in {listed(changes)}. Sessions keep their own."
+    if any(key.startswith("exclusion.") for key in changes):
+        note += " To apply another limit, use `sketchgaze analyze --exclusion KEY=N`."
+    return note
+
+
+@dataclass
+class Place:
+    """What a study's folder holds of one participant."""
+
+    refs: list[SessionRef] = field(default_factory=list)
+    unreadable: dict[Path, InputError] = field(default_factory=dict)
+    """Files with the participant's usual names that are damaged or of another study."""
+    withdrawn: bool = False
+    replaced_by: str = ""
+
+    def recording(self) -> SessionRef | None:
+        """A damaged journal does not stand in the way of a session file."""
+        ref = the_recording(self.refs)
+        for path, error in self.unreadable.items():
+            if ref is None or kind_of(path) == "session":
+                raise error
+            notice(f"{error} Until then, {ref.path} counts.")
+        return ref and dataclasses.replace(ref, replaced_by=self.replaced_by)
+
+    def recordings(self) -> list[SessionRef]:
+        """Each once, where an id may have several."""
+        states = defaultdict[Identity, list[SessionRef]](list)
+        for ref in self.refs:
+            states[identity_of(ref.session)].append(dataclasses.replace(ref, replaced_by=self.replaced_by))
+        return [ref for refs in states.values() for ref in fullest(refs)]
+
+
+Places = defaultdict[str, Place]
+
+
+def read_places(
+    study: Study, tables: Collection[str] = (), notes: list[str] | None = None, paths: Collection[Path] | None = None
+) -> Places:
+    """The place of each participant, also of any whom the plan lacks. `notes` gets the files that are nobody's.
+
+    `paths` are the files to look at: by default, all in `sessions/`.
+    """
+    folder, places = study.folder / "sessions", Places(Place)
+    for path in track(found := files_in(folder), "Reading sessions", len(found)) if paths is None else paths:
+        try:
+            if ref := open_ref(path, tables):
+                if ref.session.details.get("study", study.id) != study.id:
+                    raise InputError(f"{path} was recorded in another study. Move it back there.")
+                places[ref.session.participant].refs.append(dataclasses.replace(ref, study=study))
+        except InputError as error:
+            if path.stem in study.participants and path.suffix in (".h5", ".journal"):
+                places[path.stem].unreadable[path] = error
+            elif notes is not None:
+                notes.append(f"{error} It is left out.")
+    mark_departures(places, folder, study.id, study.replaced)
+    return places
+
+
+def mark_departures(places: Places, folder: Path, study_id: str, replaced: Mapping[str, str]) -> None:
+    """Note who has left, by the markers in `folder` and by `replaced`, which is what its study.toml says."""
+    for marker in markers_in(folder, WITHDRAWN).values():
+        places[marker.participant].withdrawn |= marker.is_of(study_id, marker.participant)
+    for participant, successor in (replacements_in(folder, study_id) | dict(replaced)).items():
+        places[participant].replaced_by = successor
+
+
+def read_participant(study: Study, participant: str) -> Session | None:
+    """The participant's whole session, however it ended. None if nothing was recorded."""
+    ref = read_places(study)[participant].recording()
+    return ref.read() if ref else None

@@ -4,6 +4,7 @@ A journal is a file of checksummed records that is only ever appended to. A reco
 unfinished fails its checksum, and costs no other record.
 """
 
+import hashlib
 import json
 import struct
 import zlib
@@ -23,7 +24,7 @@ from sketchgaze.stimuli.geometry import Floats, Screen
 
 FORMAT_VERSION = 2
 STORED_EVENTS = {"session", "link", "message", "recording", "trial", "phase", "frame", "calibration"}
-_MARK = b"\xf7SGJ"
+MARK = b"\xf7SGJ"
 _HEAD = struct.Struct("<4scII")  # Mark, type, length, CRC-32.
 _SAMPLES, _EVENT = b"S", b"E"
 _OPENING_BYTES = 16_384  # More than is ever written before the session is described.
@@ -40,19 +41,19 @@ def event_record(event: str, fields: Mapping[str, Any]) -> bytes:
 
 
 def _record(kind: bytes, payload: bytes) -> bytes:
-    return _HEAD.pack(_MARK, kind, len(payload), zlib.crc32(payload, kind[0])) + payload
+    return _HEAD.pack(MARK, kind, len(payload), zlib.crc32(payload, kind[0])) + payload
 
 
 def _records(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
     """The type and the payload of each whole record, and how many bytes before it were not one."""
-    view, at, end = memoryview(data), data.find(_MARK), 0
+    view, at, end = memoryview(data), data.find(MARK), 0
     while 0 <= at <= len(data) - _HEAD.size:
         _, kind, length, checksum = _HEAD.unpack_from(data, at)
         payload = view[at + _HEAD.size : at + _HEAD.size + length]
         if len(payload) == length and zlib.crc32(payload, kind[0]) == checksum:
             yield kind, payload, at - end
             end = at + _HEAD.size + length
-        at = data.find(_MARK, max(end, at + 1))
+        at = data.find(MARK, max(end, at + 1))
 
 
 @dataclass
@@ -65,14 +66,31 @@ class _Link:
     rows: list[dict[str, Any]] = field(default_factory=list)
 
 
+def read_opening(path: Path) -> Session | None:
+    """As `read_journal`, but with no tables unless damage makes it read on."""
+    with path.open("rb") as file:
+        events = (json.loads(bytes(data)) for kind, data, _ in _records(file.read(_OPENING_BYTES)) if kind == _EVENT)
+        header = next((event for event in events if event.pop("is") == "session"), None)
+    return Session(**_described(header, path)) if header else read_journal(path)
+
+
+def _described(header: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The fields of a `Session`, from the event `session`."""
+    if header.pop("format_version") > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer sketchgaze. Upgrade this one.")
+    return header | {"screen": Screen(*header["screen"])}
+
+
 def read_journal(path: Path) -> Session | None:
     """The session so far, with no events detected; None if it was stopped before its first record."""
     data = path.read_bytes()
     header: dict[str, Any] = {}
     links, messages, frames = [_Link(False)], list[dict[str, Any]](), []
     rows: dict[str, dict[int, dict[str, Any]]] = {"recording": {}, "trial": {}, "calibration": {}}
+    damaged_bytes = 0
     for kind, payload, skipped in _records(data):
         if skipped:
+            damaged_bytes += skipped
             text = f"{skipped} bytes of the journal are damaged here, and were skipped."
             messages.append({"time_ms": messages[-1]["time_ms"] if messages else 0, "kind": "warning", "text": text})
         if kind == _SAMPLES:
@@ -81,9 +99,7 @@ def read_journal(path: Path) -> Session | None:
         event = json.loads(bytes(payload))
         what = event.pop("is")
         if what == "session":
-            if event.pop("format_version") > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer sketchgaze. Upgrade this one.")
-            header |= event
+            header |= _described(event, path)
         elif what == "link":
             links.append(_Link(event["own_clock"]))
         elif what == "message":
@@ -97,13 +113,14 @@ def read_journal(path: Path) -> Session | None:
                 links[-1].rows.append(row)
             row |= {"phases": row.get("phases", {}) | {event["phase"]: event}} if what == "phase" else event
     if not header:
-        if len(data) > _OPENING_BYTES or any(link.chunks for link in links):
+        is_ours = MARK.startswith(data[: len(MARK)].rstrip(b"\0"))  # A power cut may leave zeros.
+        if len(data) > _OPENING_BYTES or not is_ours or any(link.chunks for link in links):
             raise InputError(f"The start of {path} is damaged. Restore it from a backup.")
         return None
     samples, clocks = _on_session_clock(links)
     trials, phases = _trials_and_phases(list(rows["trial"].values()))
-    header["screen"] = Screen(*header["screen"])
-    header["details"]["journal_bytes"] = len(data)
+    header["details"] |= {"journal_bytes": len(data), "journal_sha256": hashlib.sha256(data).hexdigest()}
+    header["details"] |= {"journal_damaged_bytes": damaged_bytes} if damaged_bytes else {}
     return Session(
         **header,
         samples=samples,

@@ -29,6 +29,8 @@ NO_SAMPLES: Floats = np.empty((0, 5))
 
 # Kinds of message that say what exists on the tracker's PC. The text is the file's name there.
 FILE_CREATED, FILE_FETCHED = "tracker_file", "tracker_file_fetched"
+# A tracker that records into a buffer was told to save it under this name, and then to empty it.
+BUFFER_SAVED, BUFFER_CLEARED = "tracker_buffer_saved", "tracker_buffer_cleared"
 
 
 class LinkLost(Exception):

@@ -8,6 +8,8 @@ from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers import iviewx_calibration
 from sketchgaze.experiment.trackers.base import (
+    BUFFER_CLEARED,
+    BUFFER_SAVED,
     FILE_CREATED,
     NO_SAMPLES,
     LinkLost,
@@ -221,6 +223,8 @@ class IViewXTracker(Tracker):
         if not paths:
             return True
         link = self._link
+        for path in paths:
+            self._setup.log(BUFFER_SAVED, path)  # First, so that no kill can leave a file that nobody knows of.
         link.insist("ET_STP")
         alive = self._answers(SILENCE_S)
         for path in paths:
@@ -229,6 +233,7 @@ class IViewXTracker(Tracker):
             alive = alive and self._answers(SAVE_S)
         if alive:
             link.insist("ET_CLR")
+            self._setup.log(BUFFER_CLEARED, paths[0])
         else:
             self._setup.log(
                 "warning",

@@ -165,6 +165,8 @@ def withdraw(
     print("\n".join(f"Erased {path}" for path in done.erased) or f"{study} holds no data of {participant}.")
     for name in done.on_tracker:
         print(f"Delete this copy on the tracker's PC: {name}")
+    for path in done.to_check:
+        print(f"Not erased, but it may hold data of {participant}. Check it by hand: {path}")
     print("Results, exports and backups that were made earlier still hold this participant's data.")
 
 

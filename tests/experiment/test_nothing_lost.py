@@ -308,7 +308,7 @@ def test_an_older_journal_never_replaces_the_session_file(study, last_key):
 def test_another_participants_journal_is_not_resumed(study):
     run_rigged(study, operated(stimulus=["escape"]))
     study.journal_path("P01").rename(study.journal_path("P02"))
-    with pytest.raises(InputError, match="another study or participant"):
+    with pytest.raises(InputError, match="holds participant 'P01'"):
         run(study, "P02", "simulated", display="virtual", resume=True)
 
 

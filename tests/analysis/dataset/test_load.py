@@ -168,7 +168,7 @@ def test_studies_that_were_simulated_alike_are_still_two(tmp_path):
     twins = [make_study(tmp_path / place / "study") for place in "ab"]
     for twin in twins:
         record(twin, "P01", pilot=True)
-    assert counted(load_sources([twin.folder for twin in twins])) == ["study-2/P01", "study/P01"]
+    assert counted(load_sources([twin.folder for twin in twins])) == ["primed-2/P01", "primed/P01"]
 
 
 def test_one_who_withdrew_stays_out_even_if_their_file_comes_back(study):
@@ -184,7 +184,7 @@ def test_a_stray_file_in_a_study_is_pointed_out(study):
     saved(record(study, "P01"), study.folder / "sessions" / "P01 copy.h5")
     sources = load_sources(study.folder)
     assert list(sources.sessions) == ["P01"]
-    assert "P01 copy.h5 is not the file of a participant" in sources.notes[0]
+    assert "(P01 copy.h5 and P01.h5), and counted once" in sources.notes[0]
 
 
 def test_a_folder_of_sessions_finds_its_stimuli(study, tmp_path):
@@ -267,7 +267,7 @@ def test_what_is_no_source_is_named(study, other, tmp_path):
         with pytest.raises(InputError, match=message):
             load_sources([source])
     record(other, "P01")
-    for participant, message in (("P02", "holds participant 'P01'"), ("P01", "another study")):
+    for participant in ("P02", "P01"):
         shutil.copy(other.session_path("P01"), study.session_path(participant))
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, match=f"{participant}.h5 was recorded in another study"):
             load_sources([study.folder])
