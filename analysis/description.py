@@ -26,6 +26,7 @@ from sketchgaze.analysis.provenance import provenance
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.load import load_protocol, stored_protocol
+from sketchgaze.protocols.methods import design_words
 from sketchgaze.protocols.model import ExclusionRules, Protocol
 from sketchgaze.protocols.trackers import TrackerDescription, describe_tracker
 from sketchgaze.stimuli.geometry import Screen
@@ -49,6 +50,8 @@ class SessionFacts:
     screen: Screen
     complete: bool
     protocol: Protocol | None
+    design: str
+    """The protocol's trials, conditions and order in words, or "" for an import."""
     exclusion_rules: ExclusionRules
     detector: dict[str, Any]
     details: dict[str, Any]
@@ -192,7 +195,8 @@ def _session_facts(session: Session, by: str) -> SessionFacts:
         eye=session.eye,
         screen=session.screen,
         complete=session.complete,
-        protocol=stored_protocol(session.details),
+        protocol=(protocol := stored_protocol(session.details)),
+        design=design_words(protocol, own_cues="cue" in session.trials) if protocol else "",
         exclusion_rules=rules_of(session),
         detector=json.loads(str(session.details.get("detector", "{}"))),
         details={name: session.details[name] for name in _DETAILS if name in session.details},
@@ -205,7 +209,7 @@ def _papers_protocols(dataset: Dataset, fixations: pd.DataFrame, by: str) -> dic
     """`primed` or `unprimed`, for each level that was recorded wholly with that protocol's phases and stimulus area."""
 
     def trial(protocol: Protocol | None) -> object:
-        return protocol and (protocol.shown_phases, protocol.appearance.area_px)
+        return protocol and (protocol.is_plain, protocol.shown_phases, protocol.appearance.area_px)
 
     papers = {trial(load_protocol(name)): name for name in ("primed", "unprimed")}
     followed = {label: papers.get(trial(stored_protocol(one.details))) for label, one in dataset.sessions.items()}

@@ -26,7 +26,6 @@ from sketchgaze.experiment.trackers.iviewx import IViewXTracker
 from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Design
 from sketchgaze.protocols.planning import plan
-from sketchgaze.protocols.texts import trial_ms
 from sketchgaze.stimuli.builtin.write import write_builtin
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 from tests.emulators.iviewx import IViewX
@@ -61,7 +60,7 @@ class QuietMonitor(TerminalMonitor):
 
 def study_of(minutes: float, folder: Path):
     primed = load_protocol("primed")
-    trials = math.ceil(minutes * 60_000 / trial_ms(primed))
+    trials = math.ceil(minutes * 60_000 / sum(phase.ms for phase in primed.phases))
     write_builtin(folder / "sketches", per_category=math.ceil(trials / 4))
     for surplus in sorted((folder / "sketches").glob("*/*.png"), key=lambda path: path.name)[trials:]:
         surplus.unlink()

@@ -7,7 +7,7 @@ from pathlib import Path
 from sketchgaze.analysis.dataset.stored import Place, SessionRef, check_plan, open_ref, the_recording
 from sketchgaze.analysis.session.identity import Contents
 from sketchgaze.analysis.session.journal import read_journal
-from sketchgaze.analysis.session.model import COLUMNS, Session
+from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.displays.artwork import artwork
 from sketchgaze.experiment.displays.base import Display
@@ -15,7 +15,6 @@ from sketchgaze.experiment.participant_files import ParticipantFiles
 from sketchgaze.experiment.procedure import PlannedTrial, planned_trials
 from sketchgaze.experiment.scene import Scene
 from sketchgaze.experiment.trackers.base import Tracker
-from sketchgaze.protocols import plan_table
 from sketchgaze.protocols.load import protocol_changes, stored_protocol
 from sketchgaze.protocols.phases import SHOWS, Phase
 from sketchgaze.protocols.study import Study
@@ -91,25 +90,13 @@ def check_same(earlier: Session, tracker: Tracker, display: Display) -> None:
             )
 
 
-def check_variables(study: Study) -> None:
-    """Each variable becomes a column of /trials, so it needs a name that is free there and that HDF5 allows."""
-    taken = {*COLUMNS["trials"], "exposed", "excluded"}
-    for name in study.plan.columns.difference(plan_table.COLUMNS):
-        if name in taken or "/" in name or name == ".":
-            why = (
-                "is the name of something that a session measures"
-                if name in taken
-                else "cannot be a name in a session file"
-            )
-            raise InputError(f"The column {name!r} of {study.folder / 'plan.csv'} {why}. Rename it.")
-
-
 def check_materials(study: Study, plan: list[PlannedTrial], screen: Screen, *, drawn: bool) -> None:
     look = study.protocol.appearance
     screen.fit(look.area_px, look.area_px)
     if drawn:
         in_trials = {phase.text for planned in plan for phase in study.protocol.trial_phases(planned.variables)} - {""}
-        scenes = [Scene("instructions", text) for text in screen_texts(study.protocol, len(plan)).values()]
+        texts = screen_texts(study.protocol, [planned.variables for planned in plan])
+        scenes = [Scene("instructions", text) for text in texts.values()]
         for scene in scenes + [Scene("text", text, phase=Phase(name="text")) for text in in_trials]:
             artwork(scene, screen, look)
 
@@ -129,8 +116,9 @@ def check_own_screens(study: Study, participant: str, screens: Mapping[str, obje
                 )
 
 
-def check_disk(study: Study, trials: int, rate_hz: float) -> None:
-    needed = _SPARE_BYTES + session_minutes(study.protocol, trials) * 60 * rate_hz * _BYTES_PER_SAMPLE
+def check_disk(study: Study, plan: list[PlannedTrial], rate_hz: float) -> None:
+    minutes = session_minutes(study.protocol, [planned.variables for planned in plan])
+    needed = _SPARE_BYTES + minutes * 60 * rate_hz * _BYTES_PER_SAMPLE
     free = shutil.disk_usage(study.folder).free
     if free < needed:
         raise InputError(

@@ -49,15 +49,14 @@ class PlannedTrial:
 
 
 def planned_trials(study: Study, participant: str) -> list[PlannedTrial]:
-    """Practice trials, as block 0, and then the plan. A sketch that is missing or has changed is refused."""
-    rows = study.trials_of(participant).drop(columns="participant")
-    study.check_stimuli(rows["stimulus"])
-    practice = [
-        PlannedTrial(-number, {"block": 0, "stimulus": stimulus.id, "category": stimulus.category}, stimulus)
-        for number, stimulus in enumerate(study.practice, 1)
+    """Practice trials, as block 0, and then the plan. A sketch or a row that has been spoilt is refused."""
+    study.check_rows(participant)
+    rows, practice = study.rows_of(participant), {stimulus.id: stimulus for stimulus in study.practice}
+    study.check_stimuli(row["stimulus"] for row in rows if row["stimulus"] in study.hashes)
+    return [
+        PlannedTrial(row.pop("trial"), row, practice.get(row["stimulus"]) or study.catalogue[row["stimulus"]])
+        for row in rows
     ]
-    plan = [PlannedTrial(row.pop("trial"), row, study.catalogue[row["stimulus"]]) for row in rows.to_dict("records")]
-    return practice + plan
 
 
 class Procedure:
@@ -72,10 +71,11 @@ class Procedure:
         self._protocol = protocol = study.protocol
         self._runner, self._study, self._plan, self._own_screens = runner, study, plan, own_screens
         self._count = sum(planned.trial > 0 for planned in plan)
-        self._texts = screen_texts(protocol, self._count)
+        rows = [planned.variables for planned in plan]
+        self._texts = screen_texts(protocol, rows)
         attempts = int(earlier.calibrations["attempt"].to_numpy().max(initial=0)) if earlier else 0
         self._calibrator = Calibrator(runner, protocol, self._texts["calibration"], attempts)
-        self._trial_ms = trial_ms(protocol)
+        self._trial_ms = trial_ms(protocol, rows)
         self._phases = {planned.trial: protocol.trial_phases(planned.variables) for planned in plan}
         self._scenes: list[Scene] = []  # Of the next trial.
         self._missed_gate = self._waived_gate = 0  # The trial whose gate was last missed, and last waived.
@@ -154,7 +154,10 @@ class Procedure:
     def _prepare(self, planned: PlannedTrial) -> None:
         screen, stimulus = self._runner.display.screen, planned.stimulus
         rect = screen.fit(image_size(stimulus.path), self._protocol.appearance.area_px)
-        self._scenes = [phase_scene(phase, stimulus, rect, screen, None) for phase in self._phases[planned.trial]]
+        self._scenes = [
+            phase_scene(phase, stimulus, rect, screen, self._study.images[phase.image].path if phase.image else None)
+            for phase in self._phases[planned.trial]
+        ]
         for scene in self._scenes:
             self._runner.display.prepare(scene)
 

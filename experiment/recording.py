@@ -85,9 +85,8 @@ def record(
             files.take_up(journal)
             return _saved(files, RunResult("complete"))
         plan = planned_trials(files.study, files.participant)
-        preflight.check_variables(files.study)
         preflight.check_materials(files.study, plan, apparatus.screen, drawn=apparatus.drawn)
-        preflight.check_disk(files.study, len(plan), tracker.rate_hz)
+        preflight.check_disk(files.study, plan, tracker.rate_hz)
         with closing(apparatus.display(_resumed_at_ms(earlier) if earlier else 0)) as display:
             if journal and earlier:
                 preflight.check_same(earlier, tracker, display)
@@ -164,7 +163,7 @@ class _Run:
             **runner.display.details,
             **self._apparatus.details,
             "study": study.id,
-            "protocol": study.protocol.model_dump_json(),
+            "protocol": study.protocol.model_dump_json(exclude_none=True),
             "stimuli_folder": "../stimuli",
             "started_utc": datetime.now(UTC).isoformat(timespec="microseconds"),
         } | (self._earlier.details if self._earlier else {})

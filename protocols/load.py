@@ -11,7 +11,7 @@ from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.settings import from_tables, read_toml
 from sketchgaze.protocols.texts import screen_texts
 
-BUILT_IN = ("primed", "unprimed")
+BUILT_IN = ("primed", "unprimed", "mixed", "naming", "memory", "window")
 TEMPLATES = (*BUILT_IN, "rig")
 RENAMED_KEYS: dict[tuple[str, str], str] = {}
 """(table, key as an earlier release stored it): its name today. Renaming a key of a protocol needs a line here."""
@@ -20,12 +20,12 @@ RENAMED_KEYS: dict[tuple[str, str], str] = {}
 def load_protocol(source: str | Path) -> Protocol:
     """Read and check a protocol.
 
-    `source` is `"primed"`, `"unprimed"`, or the path of a TOML file. Returns the `Protocol`, with an attribute for each
+    `source` is the name of a `template`, or the path of a TOML file. Returns the `Protocol`, with an attribute for each
     table. Its `phases` are the screens of a trial, each with `name`, `show`, `text` and its length in `ms`.
     """
     path = _built_in(str(source)) if source in BUILT_IN else Path(source)
     if not path.exists():
-        raise InputError(f"There is no protocol {source}. Give primed, unprimed or the path of a TOML file.")
+        raise InputError(f"There is no protocol {source}. Give {', '.join(BUILT_IN)} or the path of a TOML file.")
     protocol = read_toml(path, Protocol)
     check_placeholders(protocol, path)
     return protocol
@@ -64,17 +64,20 @@ def protocol_changes(then: Protocol | None, now: Protocol) -> list[str]:
     return [key for key in changes if key != "design.participants"]
 
 
-def check_placeholders(protocol: Protocol, path: Path) -> None:
+def check_placeholders(protocol: Protocol, path: Path | str) -> None:
     for phase in protocol.phases:
         phase.check(path)
     try:
-        screen_texts(protocol, trials=1)
+        screen_texts(protocol)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def template(name: str) -> str:
-    """Return commented TOML for a lab to copy and change. `name` is `"primed"`, `"unprimed"` or `"rig"`."""
+    """Return commented TOML for a lab to copy and change.
+
+    `name` is `"rig"`, or a protocol: `"primed"`, `"unprimed"`, `"mixed"`, `"naming"`, `"memory"` or `"window"`.
+    """
     if name not in TEMPLATES:
         raise InputError(f"There is no template {name!r}. Choose {', '.join(TEMPLATES)}.")
     return _built_in(name).read_text(encoding="utf-8")

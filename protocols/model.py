@@ -4,10 +4,18 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from sketchgaze.errors import InputError
-from sketchgaze.protocols.phases import PAPER_PHASES, Milliseconds, Phase, PhaseTable, at_least_a_frame
+from sketchgaze.protocols.phases import (
+    PAPER_PHASES,
+    Milliseconds,
+    Phase,
+    PhaseTable,
+    at_least_a_frame,
+    placeholders,
+    variable_text,
+)
 from sketchgaze.protocols.settings import Section
 
 ONE_VIEWING = 'A trial needs exactly one phase with `show = "stimulus"`, or your own screen in a phase named stimulus'
@@ -31,6 +39,28 @@ class Design(Section):
     participants: int = Field(ge=1, le=10_000)
     breaks: int = Field(ge=0, le=1000)
     practice_trials: int = Field(0, ge=0, le=100)
+    conditions: Literal["within", "between"] | None = None  # None is within.
+    trial_list: Literal["shuffled", "exact"] | None = None  # `plan` sets it.
+
+
+def _one_value(value: object) -> object:
+    if not isinstance(value, str | int | float):
+        raise ValueError("A variable is one text or number. For values that take turns, use [balanced]")
+    return value
+
+
+class Condition(Section):
+    """A [conditions.<name>] table. Any further key is a variable."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Annotated[Any, AfterValidator(_one_value)]] = Field(init=False)
+
+    block: int | None = Field(None, ge=1, le=1000)
+    repeats: str | None = None  # Another condition, whose stimuli this one shows again.
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: variable_text(value) for name, value in self.__pydantic_extra__.items()}
 
 
 class Timing(Section):
@@ -63,14 +93,24 @@ class Appearance(Section):
 class Texts(Section):
     """Each screen's text, with the placeholders that `protocols.texts` fills in."""
 
-    consent: Text
-    instructions: Text
-    calibration: Text
-    practice: Text
-    start: Text
-    rest: Text
-    pause: Text
-    closing: Text
+    consent: Text = (
+        "In this study you will look at sketches while a camera records where your eye is directed. It takes about "
+        "{minutes} minutes.\n\nYour eye movements are stored under a code, not under your name. Taking part is "
+        "voluntary. You may stop at any time without giving a reason, and you may ask for your data to be erased.\n\n"
+        "Press Y if you agree to take part, or N if you do not.\n"
+    )
+    instructions: Text = "You will see sketches, one at a time. Please keep your head still.\n\nPress Space to go on.\n"
+    calibration: Text = (
+        "A dot will appear at several places. Look at its centre until it moves, and keep your head still.\n\n"
+        "Press Space to begin.\n"
+    )
+    practice: Text = "First comes some practice, which does not count.\n\nPress Space to begin.\n"
+    start: Text = "That was the practice. The study begins now.\n\nPress Space when you are ready.\n"
+    rest: Text = (
+        "Time for a break. Rest your eyes for as long as you like.\n\nPress Space when you are ready to go on.\n"
+    )
+    pause: Text = "The study is paused.\n\nPress Space to go on.\n"
+    closing: Text = "That was the last sketch. Thank you for taking part.\n"
     cues: dict[str, Text] = Field(default_factory=dict)  # Category to cue; the default is the category's name.
 
 
@@ -119,7 +159,9 @@ class Protocol(Section):
     design: Design
     timing: Timing | None = None
     phase: list[PhaseTable] | None = Field(None, max_length=50)
-    texts: Texts
+    conditions: dict[Name, Condition] | None = Field(None, max_length=100)
+    balanced: dict[Name, list[Annotated[Any, AfterValidator(_one_value)]]] | None = None
+    texts: Texts = Texts()
     appearance: Appearance = Appearance()
     calibration: Calibration = Calibration()
     detector: DetectorSettings = DetectorSettings()
@@ -135,6 +177,41 @@ class Protocol(Section):
     @property
     def shown_phases(self) -> tuple[PhaseTable, ...]:
         return tuple(phase for phase in self.phases if phase.ms)
+
+    @property
+    def is_plain(self) -> bool:
+        """The paper's phases with nothing that differs between trials, as in a study of format 1."""
+        return not (self.phase or self.conditions or self.balanced or self.design.conditions or self.design.trial_list)
+
+    @property
+    def rotated(self) -> list[str]:
+        """The conditions among which stimuli or participants are shared out."""
+        return [name for name, one in (self.conditions or {}).items() if not one.repeats]
+
+    @property
+    def variations(self) -> list[dict[str, str]]:
+        """The first values of [balanced], its second values, and so on."""
+        lists = self.balanced or {}
+        return [
+            dict(zip(lists, map(variable_text, values), strict=True)) for values in zip(*lists.values(), strict=True)
+        ]
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that the protocol gives a plan, besides `condition` and `other_category`."""
+        conditions = (self.conditions or {}).values()
+        return [
+            *["block"] * any(one.block for one in conditions),
+            *dict.fromkeys(name for one in conditions for name in one.variables),
+            *(self.balanced or {}),
+            *(f"{phase.name}_ms" for phase in self.phases if phase.is_drawn),
+        ]
+
+    @property
+    def placeholders(self) -> list[str]:
+        """The variables that it uses."""
+        conditions = [one.variables for one in (self.conditions or {}).values()]
+        return placeholders([conditions, self.balanced, [phase.values for phase in self.shown_phases]])
 
     @property
     def cues(self) -> dict[str, str]:
@@ -156,6 +233,27 @@ class Protocol(Section):
         names = [phase.name for phase in self.phases]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"Two phases are named {twice!r}. Rename one")
+        return self
+
+    @model_validator(mode="after")
+    def _variables_agree(self) -> Self:
+        conditions = self.conditions or {}
+        variables = dict.fromkeys(name for one in conditions.values() for name in one.variables)
+        for name, one in conditions.items():
+            if lacking := [variable for variable in variables if variable not in one.variables]:
+                raise ValueError(f'[conditions.{name}] lacks `{lacking[0]}`, which another has. Add it, if only as ""')
+            if one.repeats and not (
+                one.repeats in self.rotated and (one.block or 1) > (conditions[one.repeats].block or 1)
+            ):
+                raise ValueError(f"[conditions.{name}] `repeats` must name a condition with an earlier `block`")
+        if self.balanced and (len(lengths := set(map(len, self.balanced.values()))) > 1 or min(lengths) < 2):
+            raise ValueError(
+                "The lists under [balanced] go together, so give each the same number of values, from 2 up"
+            )
+        names = [*self.variables, "participant", "trial", "stimulus", "category", "condition", "other_category"]
+        names += ["block"] * ("block" in (self.balanced or {}))
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"The variable `{twice}` is set in two places, or by sketchgaze itself. Rename it")
         return self
 
     @field_validator("regime")

@@ -115,7 +115,7 @@ class PhaseTable(Section):
     @property
     def is_drawn(self) -> bool:
         """`ms` is a range, and each trial's draw is its variable `<name>_ms`."""
-        return isinstance(self.ms, list)
+        return isinstance(self.ms, list | tuple)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -126,11 +126,35 @@ class PhaseTable(Section):
         return placeholders(self.values)
 
     @property
+    def gate(self) -> dict[str, Any] | None:
+        """The keys of `gaze`, with their defaults."""
+        return Gate().model_dump() | gaze if isinstance(gaze := self.get("gaze"), dict) else None
+
+    @property
+    def may_end_early(self) -> bool:
+        return self.gate is not None or any(self.get(key) for key in ("keys", "typed", "scale"))
+
+    @property
+    def may_be_viewing(self) -> bool:
+        return is_viewing(self.name, self.show) or bool(placeholders(self.show))
+
+    @property
     def words(self) -> str:
         """What it shows, as a methods section would say."""
         if self.show == "text":
-            return "a cue for the category" if self.text == "{cue}" else f"the text “{self.text}”"
-        return _WORDS[self.show]
+            return "a cue" if self.text == "{cue}" else f"the text “{' '.join(self.text.split())}”"
+        if self.show == "image":
+            return "an image"  # A file's name is not for sharing.
+        if placeholders(self.show):
+            return f"the screen {self.show}"
+        return _WORDS.get(self.show, f"{'the stimulus on ' * self.may_be_viewing}the lab's own screen “{self.show}”")
+
+    def ms_in(self, variables: Mapping[str, Any]) -> float:
+        """Its length in the trial that has these variables."""
+        if isinstance(self.ms, int | float):
+            return self.ms
+        cell = fill(self.values["ms"], lambda name: variable_text(variables.get(name, "")))
+        return from_cells(Phase, {"name": self.name, "ms": cell}, f"phase {self.name!r}").ms
 
     def check(self, source: object) -> None:
         """Refuse what is wrong whatever the trial."""
@@ -141,7 +165,7 @@ class PhaseTable(Section):
         phase = from_tables(Phase, fixed, where)
         if self.is_drawn:
             ends = [from_tables(Phase, {"name": self.name, "ms": end}, where).ms for end in self.ms]
-            if len(ends) != 2 or not 0 < ends[0] < ends[1]:
+            if len(ends) != 2 or not 0 < ends[0] <= ends[1] - 1:
                 raise InputError(f"{where}: `ms` is {self.ms}. A range is [shortest, longest], from 8 ms up.")
         elif fixed == values:
             _check_keys_agree(phase, where)
@@ -158,7 +182,7 @@ class PhaseTable(Section):
         # An empty cell switches a key off, and one cell can hold several keys or both ends of a scale.
         filled = {key: value for key, value in filled.items() if value != "" or key in ("show", "ms")}
         filled |= {key: re.split(r"[\s,;]+", filled[key]) for key in ("keys", "scale") if type(filled.get(key)) is str}
-        if not from_cells(Phase, {"name": self.name, "ms": filled["ms"]}, where).ms:
+        if not self.ms_in(variables):
             return Phase(name=self.name)
         phase = from_cells(Phase, filled, where)
         if phase.correct:
@@ -209,7 +233,7 @@ def fill(value: Any, look_up: Callable[[str], str]) -> Any:
     """`value` with each `{name}` looked up. `{{word}}` gives `{word}`."""
     if isinstance(value, dict):
         return {key: fill(inner, look_up) for key, inner in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [fill(inner, look_up) for inner in value]
     return _PLACEHOLDER.sub(lambda found: found[1] or look_up(found[2]), value) if isinstance(value, str) else value
 

@@ -1,7 +1,7 @@
-"""plan.csv: dealing stimuli to participants, and reading the result back."""
+"""plan.csv: the order of its rows, and reading it back."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -22,47 +22,54 @@ def participant_id(number: int) -> str:
     return f"P{number:02d}"
 
 
-def deal(ids: Iterable[str], groups: int, seed: int) -> list[list[str]]:
-    """Random groups whose sizes differ by at most one, overall and within every category."""
-    rng = np.random.default_rng([seed, 0])
-    by_category: dict[str, list[str]] = {}
-    for id_ in sorted(ids):
-        by_category.setdefault(_category(id_), []).append(id_)
-    piles = list(by_category.values())
-    deck = [piles[at][card] for at in rng.permutation(len(piles)) for card in rng.permutation(len(piles[at]))]
-    return [deck[group::groups] for group in range(min(groups, len(deck)))]
+def category_of(id_: str) -> str:
+    return id_.partition("/")[0]
 
 
-def trials_for(number: int, group: Iterable[str], protocol: Protocol, seed: int) -> pd.DataFrame:
-    """The rows of the participant with this number: the group in their own order, in blocks of even length."""
-    ids = sorted(group)
-    order = [ids[at] for at in np.random.default_rng([seed, number]).permutation(len(ids))]
-    index = np.arange(len(ids), dtype=np.int64)
-    return pd.DataFrame(
-        {
-            "participant": participant_id(number),
-            "trial": index + 1,
-            "block": index * block_count(protocol, len(ids)) // len(ids) + 1,
-            "stimulus": order,
-            "category": [_category(id_) for id_ in order],
-        }
-    )
+def in_running_order(rows: pd.DataFrame, protocol: Protocol, seed: int, *, keep_blocks: bool) -> pd.DataFrame:
+    """Each participant's practice (block 0) as it is, then their trials in an order of their own, all numbered.
+
+    Without `keep_blocks`, the protocol's breaks split a session evenly.
+    """
+    by_id, given = pd.factorize(rows["stimulus"], sort=True)[0], rows["block"].to_numpy()
+    people = {int(str(who)[1:]): own for who, own in rows.groupby("participant").indices.items()}
+    order, trials, blocks = [], [], []
+    for number in sorted(people):
+        practice, own = people[number][given[people[number]] == 0], people[number][given[people[number]] > 0]
+        if protocol.design.trial_list != "exact":
+            own = own[np.argsort(by_id[own], kind="stable")]
+            own = own[np.random.default_rng([seed, number]).permutation(len(own))]
+            own = own[np.argsort(given[own], kind="stable")] if keep_blocks else own
+        index = np.arange(len(own))
+        if keep_blocks:
+            block = np.cumsum(np.diff(given[own], prepend=0) != 0)
+        else:
+            block = index * block_count(protocol, len(own)) // len(own) + 1
+        order += [practice, own]
+        trials += [-1 - np.arange(len(practice)), index + 1]
+        blocks += [given[practice], block]
+    rows = rows.iloc[np.concatenate(order)].assign(trial=np.concatenate(trials), block=np.concatenate(blocks))
+    return rows[[*COLUMNS, *rows.columns.drop(COLUMNS)]]
 
 
 def replacement_rows(plan: pd.DataFrame, replaced: str, number: int, protocol: Protocol, seed: int) -> pd.DataFrame:
     """The rows of the participant with this number, who takes the place of `replaced`. They are the same each time."""
-    variables = plan[plan["participant"] == replaced].drop(columns=["participant", "trial", "block", "category"])
-    return trials_for(number, variables["stimulus"], protocol, seed).merge(variables, on="stimulus")
+    rows = plan[plan["participant"] == replaced].assign(participant=participant_id(number))
+    return in_running_order(rows, protocol, seed, keep_blocks=not protocol.is_plain).reset_index(drop=True)
 
 
-def read_plan(path: Path, protocol: Protocol, ids: Collection[str]) -> pd.DataFrame:
-    """The plan in order of participant and trial, if it can still be run. Further columns are variables."""
-    plan = read_table(
-        path, COLUMNS, numbers=("trial", "block"), texts=("participant", "stimulus", "category"), others=True
-    )
-    variables = {name: numbers_or_texts(plan[name]) for name in plan if name not in COLUMNS}
-    plan = plan[COLUMNS].assign(**variables)
-    plan = plan.fillna({name: "" for name, values in variables.items() if values.dtype == "str"})
+def typed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each variable as numbers if nothing is lost by that, and else as text."""
+    variables = {name: numbers_or_texts(rows[name].astype(str).fillna("")) for name in rows if name not in COLUMNS}
+    return rows[COLUMNS].assign(**variables)
+
+
+def read_plan(path: Path, protocol: Protocol, ids: Collection[str], practice_ids: Collection[str]) -> pd.DataFrame:
+    """The plan in running order, with any practice rows, if it can still be run. Further columns are variables."""
+    known = ("participant", "stimulus", "category", "condition", "cue", *protocol.variables, *protocol.placeholders)
+    texts = [name for name in known if name not in ("trial", "block")]
+    plan = read_table(path, COLUMNS, numbers=("trial", "block"), texts=texts, others=True)
+    plan = typed(plan)
     if plan.empty:
         raise InputError(f"{path} has no trials. Restore it, or plan a new study.")
 
@@ -78,29 +85,34 @@ def read_plan(path: Path, protocol: Protocol, ids: Collection[str]) -> pd.DataFr
     refuse(~np.asarray(names.str.fullmatch(r"P[0-9]{2,6}"))[who], "participants are named P01, P02 and so on")
     # A spreadsheet may have sorted the rows another way.
     numbers = np.array([int(name[1:]) for name in names])[who]
-    plan = plan.iloc[np.lexsort((plan["trial"], who, numbers))].reset_index(drop=True)
-    who = pd.factorize(plan["participant"])[0]
-    first = np.diff(who, prepend=-1) > 0
-    refuse(np.where(first, plan["trial"], plan["trial"].diff()) != 1, "trials must count 1, 2, 3… without a gap")
+    plan = plan.iloc[np.lexsort((plan["trial"].abs(), plan["trial"] > 0, who, numbers))].reset_index(drop=True)
+    who, practice = pd.factorize(plan["participant"])[0], (plan["trial"] < 0).to_numpy()
+    first = np.diff(2 * who + ~practice, prepend=-1) > 0  # Of a participant's practice, or of their trials.
+    counted = plan["trial"].abs()
+    refuse(np.where(first, counted, counted.diff()) != 1, "trials must count 1, 2, 3… without a gap")
+    refuse(practice != (plan["block"] == 0), "practice, and only practice, has block 0 and the trials -1, -2…")
     step = plan["block"].diff()
-    refuse(np.where(first, plan["block"] != 1, ~step.isin((0, 1))), "blocks must count up from 1 without a gap")
-    last, groups = np.roll(first, -1), protocol.design.groups
     refuse(
-        last & ~plan["trial"].isin((len(ids) // groups, math.ceil(len(ids) / groups))),
-        f"this is their last trial, but study.toml deals {len(ids)} stimuli into {groups} groups",
+        ~practice & np.where(first, plan["block"] != 1, ~step.isin((0, 1))), "blocks must count up from 1 without a gap"
     )
-    refuse(
-        last & (plan["block"] != np.minimum(plan["trial"], protocol.design.breaks + 1)),
-        f"the number of blocks does not match the {protocol.design.breaks} breaks in study.toml",
-    )
+    last = np.diff(who, append=len(names)) > 0
+    refuse(last & practice, "the participant has only practice")
     which, unique = pd.factorize(plan["stimulus"].fillna(""))
     stimuli = unique.tolist()
-    refuse(np.array([id_ not in ids for id_ in stimuli])[which], "study.toml does not list this stimulus")
-    categories = pd.Series([_category(id_) for id_ in stimuli]).take(which).reset_index(drop=True)
+    listed = np.array([id_ in ids for id_ in stimuli])[which] | practice & plan["stimulus"].isin(practice_ids)
+    refuse(~listed, "study.toml does not list this stimulus")
+    categories = pd.Series([category_of(id_) for id_ in stimuli]).take(which).reset_index(drop=True)
     refuse(plan["category"] != categories, "the category is not that of the stimulus")
-    refuse(pd.Series(who * len(stimuli) + which).duplicated(), "the participant would see this stimulus twice")
+    # A list, or conditions with blocks, may give any number of trials and blocks, and a stimulus twice.
+    if not protocol.design.trial_list and "block" not in protocol.variables:
+        groups = protocol.design.groups
+        refuse(
+            last & ~plan["trial"].isin((len(ids) // groups, math.ceil(len(ids) / groups))),
+            f"this is their last trial, but study.toml deals {len(ids)} stimuli into {groups} groups",
+        )
+        refuse(
+            last & (plan["block"] != np.minimum(plan["trial"], protocol.design.breaks + 1)),
+            f"the number of blocks does not match the {protocol.design.breaks} breaks in study.toml",
+        )
+        refuse(pd.Series(who * len(stimuli) + which).duplicated(), "the participant would see this stimulus twice")
     return plan.astype({"trial": "int64", "block": "int64"})
-
-
-def _category(id_: str) -> str:
-    return id_.partition("/")[0]

@@ -11,10 +11,13 @@ import pandas as pd
 from sketchgaze.errors import InputError, notice
 from sketchgaze.files import scratch_folder, sha256
 from sketchgaze.progress import track
-from sketchgaze.protocols.load import load_protocol
-from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.plan_table import MAX_ROWS, deal, trials_for
-from sketchgaze.protocols.preflight import check_stimuli, check_texts
+from sketchgaze.protocols.dealing import plan_rows
+from sketchgaze.protocols.load import check_placeholders, load_protocol
+from sketchgaze.protocols.model import Design, Protocol
+from sketchgaze.protocols.overview import weaknesses
+from sketchgaze.protocols.plan_checks import check_columns, distinct_phases
+from sketchgaze.protocols.preflight import check_stimuli, check_texts, find_images
+from sketchgaze.protocols.settings import from_tables
 from sketchgaze.protocols.study import (
     FORMAT_VERSION,
     MAX_SEED,
@@ -22,25 +25,32 @@ from sketchgaze.protocols.study import (
     Study,
     StudyFile,
     hash_lines,
+    image_file,
     open_study,
     write_study_file,
 )
-from sketchgaze.protocols.texts import block_count, session_minutes, trial_ms
-from sketchgaze.stimuli.builtin.write import practice_categories, write_practice
+from sketchgaze.protocols.trial_list import read_trial_list
+from sketchgaze.stimuli.builtin.write import practice_categories, practice_sketches, write_practice
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 from sketchgaze.tables import write_table
-from sketchgaze.wording import pluralize
 
 
-def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, seed: int = 0) -> Study:
+def plan(
+    stimuli: Path | str,
+    protocol: str | Path | Protocol,
+    out: Path | str,
+    seed: int = 0,
+    trials: Path | str | None = None,
+) -> Study:
     """Check the stimuli and texts, deal the stimuli to participants, and write the study folder `out`.
 
     - `stimuli`: a folder of `<category>/<name>.png`.
-    - `protocol`: `"primed"`, `"unprimed"`, the path of a TOML file, or what `load_protocol` returned.
+    - `protocol`: the name of a `template`, the path of a TOML file, or what `load_protocol` returned.
     - `out`: a new or empty folder.
-    - `seed`: the same stimuli, protocol and seed give the same plan.csv.
+    - `seed`: the same stimuli, protocol, list and seed give the same plan.csv.
+    - `trials`: a CSV or Excel list of trials, with a column `stimulus`. Without one, every stimulus is a trial.
 
-    Returns the new `Study`.
+    Returns the new `Study`. A design that may not answer its question gives a notice.
     """
     out = Path(out)
     if not 0 <= seed <= MAX_SEED:
@@ -48,87 +58,108 @@ def plan(stimuli: Path | str, protocol: str | Path | Protocol, out: Path | str, 
     _refuse_occupied(out)
     source = "The protocol" if isinstance(protocol, Protocol) else str(protocol)
     protocol = protocol if isinstance(protocol, Protocol) else load_protocol(protocol)
+    check_placeholders(protocol, source)
+    check_columns(protocol.variables, protocol, source, protocol.placeholders)
     catalogue = read_catalogue(stimuli)
-    table = _plan_table(catalogue, protocol, seed)
+    if trials is None:
+        listed = pd.DataFrame({"stimulus": list(catalogue), "practice": False}, index=[0] * len(catalogue))
+    else:
+        listed = read_trial_list(Path(trials), protocol, catalogue)
+        catalogue = {id_: catalogue[id_] for id_ in sorted(set(listed["stimulus"]))}
+    kind = None if trials is None else "exact" if "participant" in listed else "shuffled"
+    protocol = _with_design(protocol, trial_list=kind, **({"groups": 1} if kind == "exact" else {}))
     categories = {stimulus.category for stimulus in catalogue.values()}
-    practice = practice_categories(protocol.design.practice_trials, avoid=categories)
-    check_texts(protocol, source, categories, set(practice))
+    practice = [] if listed["practice"].any() else practice_categories(protocol.design.practice_trials, categories)
+    listed = _with_practice(listed, [one.id for one in practice_sketches(out, practice)], protocol, trials)
+
+    def place(line: int) -> str:
+        return f"{trials}, line {line}" if line else source
+
+    def row_place(at: int) -> str:
+        return f"{place(rows.index[at])} ({rows['stimulus'].iloc[at]})"
+
+    rows = plan_rows(listed, protocol, seed, place)
+    phases = {phase: row_place(at) for phase, at in distinct_phases(rows, protocol, row_place).items()}
+    check_texts(protocol, source, phases, categories | set(practice))
+    images = find_images(phases, list(dict.fromkeys([Path(trials or source).parent, Path(source).parent])))
     check_stimuli(catalogue)
+    protocol = _as_planned(protocol, rows, len(catalogue), has_blocks="block" in [*listed, *protocol.variables])
 
     with _new_study_folder(out) as folder:
-        hashes = _copy(catalogue, folder / "stimuli")
-        practice_hashes = {s.id: sha256(s.path) for s in write_practice(folder / "practice", practice, seed)}
         (folder / "sessions").mkdir()
-        write_table(table, folder / "plan.csv")
+        write_table(rows[rows["trial"] > 0] if protocol.is_plain else rows, folder / "plan.csv")
         content = StudyFile(
-            format_version=FORMAT_VERSION,
+            format_version=1 if protocol.is_plain else FORMAT_VERSION,
             id=secrets.token_hex(8),
             seed=int(seed),
             protocol=protocol.model_dump(exclude_none=True),
             replaced={},
-            sha256=Hashes(stimuli=hash_lines(hashes), practice=hash_lines(practice_hashes)),
+            sha256=Hashes(
+                stimuli=hash_lines(_copy(catalogue, folder / "stimuli")),
+                practice=hash_lines(
+                    {s.id: sha256(s.path) for s in write_practice(folder / "practice", practice, seed)}
+                ),
+                images=hash_lines(_copy_images(images, folder / "images")) or None,
+            ),
         )
         write_study_file(content, folder / "study.toml")
-        open_study(folder)  # A study that cannot be read back must not appear.
-    return open_study(out)
+        written = open_study(folder)  # A study that cannot be read back and run must not appear.
+        written.check_rows(written.participants[0])
+    study = open_study(out)
+    for weakness in weaknesses(study):
+        notice(weakness)
+    return study
 
 
-def describe(study: Study) -> str:
-    """The design in a few lines: groups, viewers per sketch and minutes per participant."""
-    protocol = study.protocol
-    rows = study.plan[~study.plan["participant"].isin(study.replaced)]
-    total = len(study.hashes)
-    groups = min(protocol.design.groups, total)
-    small, large = divmod(total, groups)
-    sizes = [small + 1] * large + [small] * (groups - large)
-    if large and groups <= 6:
-        dealt = f"{groups} of {', '.join(map(str, sizes[:-1]))} and {sizes[-1]}"
-    else:
-        dealt = " and ".join(f"{sizes.count(size):,} of {size:,}" for size in dict.fromkeys(sizes))
-    viewers = rows["stimulus"].value_counts().value_counts().sort_index(ascending=False).to_dict()
-    viewers |= {0: total - sum(viewers.values())} if sum(viewers.values()) < total else {}
-    seen = ", ".join(f"{count} for {pluralize(sketches, 'sketch', 'sketches')}" for count, sketches in viewers.items())
-    trials = int(rows["trial"].max())
-    phases = (
-        f"{'sketch' if one.show == 'stimulus' else one.name} {one.ms / 1000:g} s"
-        for one in protocol.shown_phases
-        if isinstance(one.ms, int | float)
-    )
-    categories = {id_.partition("/")[0] for id_ in study.hashes}
-    lines = [
-        f"Study {study.folder}: {protocol.regime}, seed {study.seed}",
-        f"Sketches: {total:,} in {pluralize(len(categories), 'category', 'categories')}",
-        f"Groups: {dealt}",
-        f"Participants: {rows['participant'].nunique():,}"
-        + "".join(f", {old} replaced by {new}" for old, new in study.replaced.items()),
-        f"Viewers per sketch: {seen}",
-        f"Trial: {', '.join(phases)}",
-        f"Minutes per participant: {trials * trial_ms(protocol) / 60_000:.1f} of trials; about "
-        f"{session_minutes(protocol, trials)} with calibration and "
-        + pluralize(block_count(protocol, trials) - 1, "break", "breaks"),
+def _with_design(protocol: Protocol, **keys: object) -> Protocol:
+    return protocol.model_copy(update={"design": protocol.design.model_copy(update=keys)})
+
+
+def _with_practice(listed: pd.DataFrame, ids: list[str], protocol: Protocol, path: Path | str | None) -> pd.DataFrame:
+    """The list with a row for each built-in practice sketch."""
+    if not ids:
+        return listed
+    needed = [
+        name for name in listed.columns.drop(["stimulus", "block"], errors="ignore") if name in protocol.placeholders
     ]
-    if 1 in viewers:
-        lines.append("A sketch with one viewer gives no inter-observer congruency.")
-    return "\n".join(lines)
-
-
-def _plan_table(catalogue: dict[str, Stimulus], protocol: Protocol, seed: int) -> pd.DataFrame:
-    design = protocol.design
-    groups = deal(catalogue, design.groups, seed)
-    if design.participants * len(groups[0]) > MAX_ROWS:
+    if needed := needed or ["condition"] * ("participant" in listed and bool(protocol.conditions)):
         raise InputError(
-            f"{design.participants:,} participants with {len(groups[0]):,} trials each are over the limit of "
-            f"{MAX_ROWS:,} trials. Raise `groups` or lower `participants` in the protocol."
+            f"The protocol's practice trials need a value for {needed[0]!r} too. Add rows to {path} that have `yes` "
+            "in a column `practice`, or set `practice_trials = 0`."
         )
-    if len(groups) < design.groups:
+    practice = pd.DataFrame({"stimulus": ids, "practice": True}, index=[0] * len(ids))
+    return pd.concat([practice.assign(**{name: "" for name in listed if name not in (*practice, "block")}), listed])
+
+
+def _as_planned(protocol: Protocol, rows: pd.DataFrame, stimuli: int, *, has_blocks: bool) -> Protocol:
+    """The protocol with the counts that a list or named blocks have decided, so that the stored one is true."""
+    design, people = protocol.design, rows.groupby("participant")["trial"]
+    if stimuli < design.groups:
         notice(f"There are fewer sketches than the protocol's {design.groups} groups, so each is a group by itself.")
-    if design.participants < len(groups):
-        notice(f"Nobody sees {len(groups) - design.participants} of the groups: there are too few participants.")
-    if (shortest := len(groups[-1])) <= design.breaks:
+    if (unseen := min(design.groups, stimuli) - len(people)) > 0:
+        notice(f"Nobody sees {unseen} of the groups: there are too few participants.")
+    if (shortest := people.max().min()) <= design.breaks and not has_blocks:
         notice(
             f"Sessions are too short for the protocol's breaks: the shortest gets {shortest - 1} of {design.breaks}."
         )
-    return pd.concat(trials_for(at + 1, groups[at % len(groups)], protocol, seed) for at in range(design.participants))
+    counts = {
+        "participants": len(people),
+        "breaks": int(rows["block"].max()) - 1 if has_blocks else design.breaks,
+        "practice_trials": max(0, -int(rows["trial"].min())),
+    }
+    for key, count in counts.items():
+        if count != getattr(design, key):
+            notice(f"`{key}` is {count}, as the trials have it, and not the protocol's {getattr(design, key)}.")
+    from_tables(Design, design.model_dump() | counts, "The plan")
+    return _with_design(protocol, **counts)
+
+
+def _copy_images(images: dict[str, Path], folder: Path) -> dict[str, str]:
+    hashes = {name: sha256(path) for name, path in images.items()}
+    for name, path in images.items():
+        folder.mkdir(exist_ok=True)
+        shutil.copyfile(path, folder / image_file(name, hashes[name]))
+    return hashes
 
 
 def _copy(catalogue: dict[str, Stimulus], folder: Path) -> dict[str, str]:

@@ -3,47 +3,62 @@
 import difflib
 import os
 import re
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PureWindowsPath
 
 from sketchgaze.errors import InputError, notice
 from sketchgaze.progress import track
 from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.phases import Phase
 from sketchgaze.protocols.settings import keys_of, where
 from sketchgaze.protocols.texts import screen_texts
 from sketchgaze.stimuli.catalogue import UNCATEGORISED, Stimulus
 from sketchgaze.stimuli.contours import Contours, read_contours
 from sketchgaze.stimuli.images import load_image
 from sketchgaze.stimuli.text import check_text
+from sketchgaze.wording import listed
 
 _MAX_LISTED = 10
 _BATCH = 64
 _NOT_ON_WINDOWS = re.compile(r'[<>:"\\|?*]|\./|(^|/)(con|prn|aux|nul|com\d|lpt\d)($|[./])', re.IGNORECASE)
 
 
-def check_texts(protocol: Protocol, source: str, categories: set[str], practice_categories: set[str]) -> None:
-    """Every screen and cue can be drawn on this machine. Whether it fits is known only with the rig."""
-    try:
-        texts = {f"`texts.{key}`": text for key, text in screen_texts(protocol, trials=1).items()}
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    shown = sorted(categories | practice_categories)
-    _check_cue_keys(protocol, source, shown)
-    texts |= {
-        f"the {phase.name} for {category!r}": phase.filled({"category": category, "cue": category}, protocol.cues).text
-        for phase in protocol.shown_phases
-        if phase.text and set(phase.variables) <= {"category", "cue"}
-        for category in shown
-    }
-    if UNCATEGORISED in categories and any(UNCATEGORISED in text for text in texts.values()):
-        raise InputError(
-            f"{source} cues each image with its category, and these images have none. Put them in a folder for "
-            "each category, or use a protocol without that cue, such as `unprimed`."
-        )
-    for setting, text in ({"`appearance.font`": ""} | texts).items():
+def check_texts(protocol: Protocol, source: str, phases: Mapping[Phase, str], categories: set[str]) -> None:
+    """Every screen and phase can be drawn on this machine. Whether it fits is known only with the rig.
+
+    `phases` has the place of each one's first trial.
+    """
+    _check_cue_keys(protocol, source, sorted(categories))
+    texts = {"": f"{source}, `appearance.font`"}
+    texts |= {text: f"{source}, `texts.{key}`" for key, text in screen_texts(protocol).items()}
+    for phase, place in phases.items():
+        texts.setdefault(phase.text, f"{place}, phase {phase.name!r}")
+        if UNCATEGORISED in phase.text + phase.correct:
+            raise InputError(
+                f"{place}: the phase {phase.name!r} names the category, and these images have none. Put them in a "
+                "folder for each category, or use a protocol without that cue, such as `unprimed`."
+            )
+    for text, place in texts.items():
         try:
             check_text(text, protocol.appearance.font)
         except InputError as error:
-            raise InputError(f"{source}, {setting}: {error}") from None
+            raise InputError(f"{place}: {error}") from None
+
+
+def find_images(phases: Mapping[Phase, str], folders: Sequence[Path]) -> dict[str, Path]:
+    """The file of each `image`, in the first of `folders` that has it. Each decodes."""
+    found: dict[str, Path] = {}
+    for phase, place in phases.items():
+        if (name := phase.image) and name not in found:
+            if PureWindowsPath(name).anchor:  # It would be stored with every trial, and may hold a person's name.
+                raise InputError(f"{place}: the image {name!r} has a whole path. Give it from {folders[0]} on.")
+            paths = [folder / name.replace("\\", "/") for folder in folders]
+            if not (path := next(filter(os.path.isfile, paths), None)):
+                raise InputError(f"{place}: there is no image {name!r} in {listed(map(str, folders), 'or')}.")
+            load_image(path)
+            found[name] = path
+    return found
 
 
 def _check_cue_keys(protocol: Protocol, source: str, categories: list[str]) -> None:
@@ -57,7 +72,7 @@ def _check_cue_keys(protocol: Protocol, source: str, categories: list[str]) -> N
                 f"{source}: {key!r} under [texts.cues] is not a category of this study. "
                 f"Did you mean {without[close[0]]!r}? If not, remove it."
             )
-    if cues and without and any("{cue}" in phase.text for phase in protocol.shown_phases):
+    if cues and without and {"cue", "category"} & set(protocol.placeholders):
         names = ", ".join(list(without.values())[:_MAX_LISTED]) + ("…" if len(without) > _MAX_LISTED else ".")
         notice(f"These categories are not under [texts.cues], so their cue is their name: {names}")
 

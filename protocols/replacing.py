@@ -37,13 +37,13 @@ def _replace(study: Study, participant: str) -> str:
         raise InputError(f"{participant} of {study.folder} was already replaced by {successor}. Replace {successor}.")
     number = max(int(name[1:]) for name in study.participants) + 1
     successor, path = participant_id(number), study.folder / "study.toml"
-    rows = replacement_rows(study.plan, participant, number, study.protocol, study.seed)
+    rows = replacement_rows(study.rows, participant, number, study.protocol, study.seed)
     before = read_study_file(path)
     # After a kill between the two files, `open_study` makes up the rows that plan.csv lacks.
     write_study_file(before.model_copy(update={"replaced": study.replaced | {participant: successor}}), path)
     try:
         with new_file(study.folder / "plan.csv", overwrite=True) as scratch:
-            write_table(pd.concat([study.plan, rows]), scratch)
+            write_table(pd.concat([study.rows, rows]), scratch)
     except OSError:
         write_study_file(before, path)
         raise

@@ -17,14 +17,16 @@ from sketchgaze.files import new_file, sha256
 from sketchgaze.protocols.load import check_placeholders, restore_protocol
 from sketchgaze.protocols.markers import replacements_in
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.plan_table import read_plan, replacement_rows
+from sketchgaze.protocols.plan_checks import check_columns, contradiction, distinct_phases
+from sketchgaze.protocols.plan_table import category_of, read_plan, replacement_rows
 from sketchgaze.protocols.settings import Section, read_toml
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 has phases, conditions or a list, which the reader of format 1 would not follow."""
 MAX_SEED = 2**63 - 1
 _HEADER = "# Written by `sketchgaze plan`. Every session of the study relies on it: to change it, plan a new study.\n\n"
-_HASH_LINE = re.compile("([0-9a-f]{64})  (.+/.+)")
+_HASH_LINE = re.compile("([0-9a-f]{64})  (.+)")
 
 
 class Hashes(Section):
@@ -32,6 +34,7 @@ class Hashes(Section):
 
     stimuli: str
     practice: str
+    images: str | None = None  # Those of `show = "image"`, by the name that the protocol or list gave.
 
 
 class StudyFile(Section):
@@ -45,8 +48,8 @@ class StudyFile(Section):
     @field_validator("format_version")
     @classmethod
     def _readable(cls, version: int) -> int:
-        if version != FORMAT_VERSION:
-            raise ValueError(f"This release reads format {FORMAT_VERSION}. Install a newer sketchgaze")
+        if not 1 <= version <= FORMAT_VERSION:
+            raise ValueError(f"This release reads formats up to {FORMAT_VERSION}. Install a newer sketchgaze")
         return version
 
 
@@ -56,7 +59,7 @@ def read_study_file(path: Path) -> StudyFile:
 
 def write_study_file(content: StudyFile, path: Path) -> None:
     text = tomli_w.dumps(content.model_dump(exclude={"sha256"}), multiline_strings=True)
-    hashes = "".join(f"{key} = '''\n{lines}'''\n" for key, lines in content.sha256.model_dump().items())
+    hashes = "".join(f"{key} = '''\n{lines}'''\n" for key, lines in content.sha256 if lines is not None)
     with new_file(path, overwrite=True) as scratch:
         scratch.write_text(f"{_HEADER}{text}\n[sha256]\n{hashes}", encoding="utf-8", newline="\n")
 
@@ -64,6 +67,11 @@ def write_study_file(content: StudyFile, path: Path) -> None:
 def hash_lines(hashes: Mapping[str, str]) -> str:
     # Three apostrophes in a name would end the string.
     return "".join(f"{digest}  {id_}\n" for id_, digest in hashes.items()).replace("%", "%25").replace("'", "%27")
+
+
+def image_file(name: str, digest: str) -> str:
+    """The file in `images/`. A name may lead through any folders, so only its suffix is kept."""
+    return digest[:16] + Path(name).suffix.lower()
 
 
 def parse_hashes(lines: str, path: Path) -> dict[str, str]:
@@ -84,13 +92,19 @@ class Study:
     """Random, so that two studies differ even if they were planned alike."""
     seed: int
     protocol: Protocol = field(repr=False)
-    plan: pd.DataFrame = field(repr=False)
-    """participant, trial, block, stimulus, category, and any further variables."""
+    rows: pd.DataFrame = field(repr=False)
+    """All of plan.csv: `plan`, and any rows of practice trials."""
     participants: list[str]
     replaced: dict[str, str]
     """Each participant who was replaced, and by whom."""
     hashes: dict[str, str] = field(repr=False)
     practice_hashes: dict[str, str] = field(repr=False)
+    image_hashes: dict[str, str] = field(repr=False)
+
+    @cached_property
+    def plan(self) -> pd.DataFrame:
+        """The trials that count: participant, trial, block, stimulus, category, and any further variables."""
+        return self.rows[self.rows["trial"] > 0].reset_index(drop=True)
 
     @cached_property
     def catalogue(self) -> dict[str, Stimulus]:
@@ -99,12 +113,49 @@ class Study:
 
     @cached_property
     def practice(self) -> list[Stimulus]:
-        """The sketches of the practice trials, in order and unchanged. None of them is in the plan."""
+        """The built-in sketches of the practice trials, in order and unchanged."""
         if not self.practice_hashes:
             return []
         found = read_catalogue(self.folder / "practice")
         _verify(self.practice_hashes, self.practice_hashes, found, self.folder / "practice")
         return [found[id_] for id_ in self.practice_hashes]
+
+    @cached_property
+    def images(self) -> dict[str, Stimulus]:
+        """What phases with `show = "image"` show, by their `image`, and unchanged."""
+        folder = self.folder / "images"
+        found = {
+            name: Stimulus(name, "", folder / image_file(name, digest)) for name, digest in self.image_hashes.items()
+        }
+        _verify(found, self.image_hashes, found, folder)
+        return found
+
+    def rows_of(self, participant: str) -> list[dict[str, Any]]:
+        """A participant's practice trials and then the others, each from `trial` on."""
+        rows = self.rows[self.rows["participant"] == self._known(participant)].drop(columns="participant")
+        practice = [
+            {"trial": -number, "block": 0, "stimulus": id_, "category": category_of(id_)}
+            | ({"cue": category_of(id_)} if "cue" in rows else {})
+            for number, id_ in enumerate(self.practice_hashes, 1)
+            if self.protocol.is_plain and rows["trial"].min() > 0  # Format 1 has no rows for them.
+        ]
+        return [*practice, *rows.to_dict("records")]
+
+    def check_rows(self, participant: str) -> None:
+        """Raise InputError if an edit of plan.csv would not be followed, or would mislabel one of their trials."""
+        path, protocol = self.folder / "plan.csv", self.protocol
+        rows = self.rows[self.rows["participant"] == self._known(participant)]
+
+        def place(at: int) -> str:
+            return f"{path}, participant {participant!r}, trial {rows['trial'].iloc[at]}"
+
+        check_columns(rows.columns.drop("trial"), protocol, path, ["condition", "cue", *protocol.placeholders])
+        for phase, at in distinct_phases(rows, protocol, place).items():
+            if phase.image and phase.image not in self.images:
+                raise InputError(f"{place(at)}: the image {phase.image!r} is not in the study. Plan a new one with it.")
+        for at, row in enumerate(rows.to_dict("records")):
+            if problem := contradiction(row, protocol):
+                raise InputError(f"{place(at)}: {problem}. Undo the edit, or plan a new study.")
 
     def trials_of(self, participant: str) -> pd.DataFrame:
         return self.plan[self.plan["participant"] == self._known(participant)].reset_index(drop=True)
@@ -149,8 +200,8 @@ def open_study(folder: Path | str) -> Study:
     protocol = restore_protocol(content.protocol, f"{path}, [protocol]")
     check_placeholders(protocol, path)
     design = protocol.design
-    hashes, practice_hashes = parse_hashes(content.sha256.stimuli, path), parse_hashes(content.sha256.practice, path)
-    plan = read_plan(folder / "plan.csv", protocol, hashes)
+    hashes, practice_hashes, images = (parse_hashes(lines or "", path) for _, lines in content.sha256)
+    plan = read_plan(folder / "plan.csv", protocol, hashes, practice_hashes)
     replaced = replacements_in(folder / "sessions", content.id) | content.replaced
     plan = _with_successors(plan, replaced, protocol, content.seed)
     participants = list(plan["participant"].unique())
@@ -161,12 +212,14 @@ def open_study(folder: Path | str) -> Study:
             f"{design.participants} planned and {len(replaced)} replaced in {path}. Undo the edit; to add a "
             "participant, use `sketchgaze replace`."
         )
-    if len(practice_hashes) != design.practice_trials:
+    if len(practice_hashes) != design.practice_trials and not design.trial_list:
         raise InputError(
             f"{path} asks for {design.practice_trials} practice trials, but the study was planned with "
             f"{len(practice_hashes)}. Undo the edit, or plan a new study."
         )
-    return Study(folder, content.id, content.seed, protocol, plan, participants, replaced, hashes, practice_hashes)
+    return Study(
+        folder, content.id, content.seed, protocol, plan, participants, replaced, hashes, practice_hashes, images
+    )
 
 
 def _with_successors(plan: pd.DataFrame, replaced: Mapping[str, str], protocol: Protocol, seed: int) -> pd.DataFrame:

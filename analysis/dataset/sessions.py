@@ -49,6 +49,8 @@ def judge_trials(ref: SessionRef, seen: set[tuple[str, str]] | None, decided: st
     broken = dict(zip(by_rules.rows.tolist(), by_rules.reasons, strict=True))
     shown = list(zip(trial_regimes(ref.session), trials["stimulus"].tolist(), strict=True))
     repeat, practice, onset_ms = (trials[name].tolist() for name in ("repeat", "practice", "onset_ms"))
+    # Our runner marks its own repeats, so a stimulus that comes again without that mark was planned to.
+    earlier = seen.copy() if seen is not None and "study" in ref.session.details else seen
     reasons, viewed = {}, []
     for row, (regime, stimulus) in enumerate(shown):
         if practice[row] or (row not in broken and np.isnan(onset_ms[row])):
@@ -56,7 +58,7 @@ def judge_trials(ref: SessionRef, seen: set[tuple[str, str]] | None, decided: st
         if row not in broken or not stimulus:
             reasons[row] = UNNAMED if row in broken else INTERRUPTED
         else:
-            again = seen is not None and (repeat[row] or (regime, stimulus) in seen)
+            again = earlier is not None and (repeat[row] or (regime, stimulus) in earlier)
             reasons[row] = "; ".join(filter(None, [REPEAT * again, broken[row]]))
             viewed.append(row)
         if seen is not None:

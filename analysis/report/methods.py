@@ -39,7 +39,7 @@ def methods_text(results: Results) -> dict[str, str]:
     if sessions:
         paragraphs |= {
             "Apparatus": [_each(sessions, results.by, _tracker), _each(sessions, results.by, _screen)],
-            "Procedure": [_each(sessions, results.by, _trial), _measured_trials(sessions)],
+            "Procedure": [_each(sessions, results.by, lambda one: one.design), _measured_trials(sessions)],
             "Calibration": _calibration(sessions, results.by),
             "Fixation detection": [_each(sessions, results.by, _detector), _thresholds(sessions)],
         }
@@ -134,20 +134,6 @@ def _screen(session: SessionFacts) -> str:
         f"The {'virtual ' * virtual}screen {verb} {screen.width_px} × {screen.height_px} px ({screen.width_mm:g} × "
         f"{screen.height_mm:g} mm){refresh}; at a viewing distance of {screen.distance_mm:g} mm, 1° was "
         f"{tenths(screen.px_per_degree)} px."
-    )
-
-
-def _trial(session: SessionFacts) -> str:
-    if not session.protocol:
-        return ""
-    design, area = session.protocol.design, session.protocol.appearance.area_px
-    phases = listed(f"{phase.words} ({phase.ms / 1000:g} s)" for phase in session.protocol.shown_phases)
-    breaks = f"{pluralize(design.breaks, 'break')}, each followed by a new calibration" if design.breaks else "no break"
-    share = f"one of {design.groups} groups of stimuli" if design.groups > 1 else "all stimuli"
-    practice = f"{pluralize(design.practice_trials, 'practice trial')} and " if design.practice_trials else ""
-    return (
-        f"A trial showed {phases}, with the stimulus fitted into {area[0]} × {area[1]} px at the centre. The protocol "
-        f"gave each participant {share} in their own random order, with {practice}{breaks}."
     )
 
 

@@ -30,7 +30,7 @@ def demo(out: Annotated[Path, typer.Option(metavar="DIR", help="Where everything
 
 
 def template(
-    name: Annotated[str, typer.Argument(metavar="primed|unprimed|rig", show_default=False)],
+    name: Annotated[str, typer.Argument(metavar="primed|unprimed|mixed|naming|memory|window|rig", show_default=False)],
     out: Annotated[Path | None, text_option("FILE.toml", "Write it here instead of printing it.")] = None,
 ) -> None:
     """Give a commented protocol or rig file to change."""
@@ -45,14 +45,17 @@ def template(
 
 def plan(
     stimuli: Annotated[Path, typer.Argument(help="A folder of <category>/<name>.png.", show_default=False)],
-    protocol: Annotated[str, text_option("primed|unprimed|FILE.toml", "Timings, groups, breaks and texts.")],
+    protocol: Annotated[
+        str, text_option("NAME|FILE.toml", "Phases, conditions and texts: a template's name, or your file.")
+    ],
     out: Annotated[Path, text_option("STUDY", "The new study folder.")],
     seed: Seed = 0,
+    trials: Annotated[Path | None, text_option("LIST", "Your own trials, as CSV or Excel.")] = None,
 ) -> None:
     """Deal sketches to participants, and make a study folder."""
-    from sketchgaze.protocols.planning import describe, plan
+    from sketchgaze.protocols.overview import describe
 
-    print(describe(plan(stimuli, protocol, out, seed)))
+    print(describe(sg.plan(stimuli, protocol, out, seed, trials)))
 
 
 def run(

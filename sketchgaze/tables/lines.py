@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,8 @@ class Lines:
     """Whether a gzip file that is cut short gives its whole lines and a notice, instead of an error."""
     is_whole: Callable[[str, list[str]], bool] | None = None
     """Judges a last line that has no line end, by the lines before it. By default it is whole."""
+    content: bytes | None = None
+    """The text, where the file holds it in another form."""
     cut: bool = False
 
     def __iter__(self) -> Iterator[Batch]:
@@ -88,7 +90,7 @@ class Lines:
             notice_cut(self.path, line)
 
     def _blocks(self, size: int) -> Iterator[bytes]:
-        with open_bytes(self.path) as file:
+        with open_bytes(self.path) if self.content is None else BytesIO(self.content) as file:
             while not self.cut:
                 block, self.cut = _read(file, size)
                 if self.cut and not self.keep_whole:

@@ -1,4 +1,4 @@
-"""CSV and TSV as people save them."""
+"""CSV, TSV and Excel as people save them."""
 
 import string
 from collections.abc import Collection, Iterator, Sequence
@@ -15,6 +15,7 @@ from sketchgaze.tables.layout import Header, find_columns, find_header, letters,
 from sketchgaze.tables.lines import Lines, first_bytes, first_lines, notice_cut
 from sketchgaze.tables.rows import Cells, joined_rows, split
 
+MAX_WORKBOOK_BYTES = 5_000_000
 _SAVE_AS = 'Save it as "CSV UTF-8".'
 
 
@@ -28,7 +29,7 @@ def read_table(
     by_line: bool = False,
     keep_whole: bool = False,
 ) -> pd.DataFrame:
-    """The columns of a CSV or TSV file, gzipped or not, that are asked for and there.
+    """The columns of a CSV or TSV file, gzipped or not, or of an .xlsx's first sheet, that are asked for and there.
 
     `numbers` are float64, NaN where missing. The rest are trimmed text, otherwise as typed. Names match without case
     and spacing, and come back as they were asked for. With `others` every other named column comes too, as text under
@@ -37,7 +38,8 @@ def read_table(
     instead of an error.
     """
     path, wanted = Path(path), [*required, *numbers, *texts]
-    header = _header(path, required, wanted)
+    sheet = _sheet_as_csv(path) if path.suffix.lower() == ".xlsx" and path.is_file() else None
+    header = _header(path, first_bytes(path) if sheet is None else sheet, required, wanted)
     where = f"{path}, line {header.line}"
     places = asked = find_columns(where, header.names, wanted)
     if missing := [name for name in required if name not in asked] or ([] if asked else wanted):
@@ -46,7 +48,7 @@ def read_table(
         named = [unguarded(name) for at, name in enumerate(header.names) if name and at not in asked.values()]
         places = asked | find_columns(where, header.names, named)
 
-    source = Lines(path, keep_whole=keep_whole)
+    source = Lines(path, keep_whole=keep_whole, content=sheet)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in places}
     numbered = []
     for cells in _rows(source, header, asked):
@@ -65,9 +67,18 @@ def read_table(
     return frame if by_line else frame.reset_index(drop=True)
 
 
-def _header(path: Path, required: Sequence[str], wanted: Sequence[str]) -> Header:
+def _sheet_as_csv(path: Path) -> bytes:
+    if path.stat().st_size > MAX_WORKBOOK_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_WORKBOOK_BYTES / 1e6:g} MB for a workbook. {_SAVE_AS}")
+    try:
+        cells = pd.read_excel(path, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
+    except Exception as error:  # openpyxl lets out whatever its ZIP and XML readers raise.
+        raise InputError(f"{path} cannot be read as an Excel workbook ({error}). {_SAVE_AS}") from None
+    return cells.to_csv(header=False, index=False).encode()
+
+
+def _header(path: Path, start: bytes, required: Sequence[str], wanted: Sequence[str]) -> Header:
     """The line that names every required column, or else the likeliest header."""
-    start = first_bytes(path)
     head, keys = first_lines(start), [letters(name) for name in required] or ["|".join(map(letters, wanted))]
     if header := find_header(head, *keys):
         return header

@@ -43,9 +43,14 @@ def practice_categories(trials: int, avoid: Collection[str]) -> list[str]:
     return [free[trial % len(free)] for trial in range(trials)]
 
 
+def practice_sketches(folder: Path, categories: Sequence[str]) -> list[Stimulus]:
+    """What `write_practice` writes."""
+    return [_stimulus(folder, category, f"practice-{number}") for number, category in enumerate(categories, 1)]
+
+
 def write_practice(folder: Path, categories: Sequence[str], seed: int) -> list[Stimulus]:
     """One sketch for each entry of `categories`. `write_builtin` never draws the same, whatever its seed."""
-    sketches = [_stimulus(folder, category, f"practice-{number}") for number, category in enumerate(categories, 1)]
+    sketches = practice_sketches(folder, categories)
     for number, stimulus in enumerate(sketches):
         _write(stimulus, (1, 0, number, seed))
     return sketches

@@ -14,8 +14,8 @@ from sketchgaze.experiment.stream import Listener
 from sketchgaze.experiment.trackers.simulated import SimulatedTracker
 from sketchgaze.protocols import load
 from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.overview import describe
 from sketchgaze.protocols.phases import PhaseTable
-from sketchgaze.protocols.planning import describe
 from tests.experiment.rigged import operated, run_rigged
 from tests.studies import QUICK, small_study
 

@@ -33,7 +33,7 @@ def test_the_papers_values(name, expected):
 def test_a_template_shows_every_key_with_its_default(name, model):
     shown = tomllib.loads(re.sub(r"(?m)^# (\w+ = )", r"\1", template(name)))
     for *tables, key in keys_of(model):
-        if "phase" in (*tables, key):  # In place of [timing].
+        if {"phase", "conditions", "balanced", "trial_list", "instructions"} & {*tables, key}:  # Not the paper's.
             continue
         table, section = shown, model
         for step in tables:
@@ -119,7 +119,7 @@ def test_a_stretched_screen_is_pointed_out(tmp_path, caplog):
 
 
 def test_missing_and_unreadable_files(tmp_path):
-    with pytest.raises(InputError, match="Give primed, unprimed or the path"):
+    with pytest.raises(InputError, match=r"Give primed, unprimed, .* or the path"):
         load_protocol("primd")
     with pytest.raises(InputError, match="cannot be read"):
         load_rig(tmp_path)

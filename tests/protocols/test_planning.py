@@ -7,8 +7,9 @@ from hypothesis import given, strategies as st
 
 from sketchgaze.errors import InputError
 from sketchgaze.protocols import planning
-from sketchgaze.protocols.plan_table import deal
-from sketchgaze.protocols.planning import describe, plan
+from sketchgaze.protocols.dealing import deal
+from sketchgaze.protocols.overview import describe
+from sketchgaze.protocols.planning import plan
 from sketchgaze.protocols.replacing import replace
 from sketchgaze.protocols.study import open_study
 from tests.protocols.changed import changed
@@ -113,7 +114,7 @@ def test_all_bad_files_are_named_and_nothing_is_written(stimuli, tmp_path):
     ("tables", "message"),
     [
         ({"texts": {"rest": "\U000f0000"}}, r"texts\.rest.*U\+F0000"),
-        ({"texts": {"cues": {"cat": "\U000f0000"}}}, "cue for 'cat'"),
+        ({"texts": {"cues": {"cat": "\U000f0000"}}}, r"\(cat/\d+\), phase 'cue'"),
         ({"texts": {"cues": {"cats": "Katze"}}}, "Did you mean 'cat'"),
         ({"texts": {"cues": {"font": "Arial"}}}, r"belongs under \[appearance\]"),
         ({"appearance": {"font": "No Such Font"}}, r"appearance\.font"),

@@ -66,7 +66,7 @@ def test_files_that_a_spreadsheet_sorted_and_windows_saved(study):
         ("study.toml", "practice_trials = 0", "practice_trials = 2", "2 practice trials"),
         ("study.toml", "stimulus_ms", "stimulus", "Did you mean `stimulus_ms`"),
         ("study.toml", r"\{trials\}", "{trial}", "unknown placeholder"),
-        ("study.toml", "format_version = 1", "format_version = 2", "newer sketchgaze"),
+        ("study.toml", "format_version = 1", "format_version = 3", "newer sketchgaze"),
         ("study.toml", r"\w  cat/1\n", "  cat/1\n", "not a hash"),
         ("study.toml", r"(?s)  cat/5.*", "", "not valid TOML"),
     ],

@@ -5,23 +5,29 @@ from sketchgaze.protocols.texts import screen_texts
 from tests.protocols.changed import changed
 
 
+def rows(trials, blocks):
+    return [{"block": at * blocks // trials + 1} for at in range(trials)]
+
+
 def filled(text, **tables):
-    return screen_texts(changed(texts={"rest": text}, **tables), 71)["rest"]
+    return screen_texts(changed(texts={"rest": text}, **tables), rows(71, 3))["rest"]
 
 
 @pytest.mark.parametrize("name", ["primed", "unprimed"])
 def test_the_instructions_follow_the_timings(name):
     timing = {"cue_ms": 1500, "cross_ms": 250, "stimulus_ms": 4000, "gray_ms": 700}
-    text = screen_texts(changed(name, timing=timing), 71)["instructions"]
+    text = screen_texts(changed(name, timing=timing), rows(71, 3))["instructions"]
     assert all(f" {value}" in text for value in ("1.5 s", "0.25 s", "4 s", "0.7 s", "71"))
     assert "No cue" not in text
-    bare = screen_texts(changed(name, timing={"cue_ms": 0, "gray_ms": 0}, design={"breaks": 0}), 71)["instructions"]
+    bare = screen_texts(changed(name, timing={"cue_ms": 0, "gray_ms": 0}, design={"breaks": 0}), rows(71, 1))[
+        "instructions"
+    ]
     assert "No cue" in bare
     assert not any(word in bare for word in ("a cue", "cross", "gray", "Breaks", "{"))
 
 
 def test_the_breaks_stated_are_those_that_happen():
-    assert "way: 1." in screen_texts(changed("unprimed"), 2)["instructions"]
+    assert "way: 1." in screen_texts(changed("unprimed"), rows(2, 2))["instructions"]
 
 
 def test_minutes_allow_for_calibrations_and_breaks():

@@ -1,7 +1,6 @@
 """Which stimulus each trial showed, and where on the screen."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count
@@ -13,37 +12,17 @@ import pandas as pd
 from sketchgaze.analysis.formats.importers.parsed import NUMBER
 from sketchgaze.analysis.formats.importers.screen import missing_geometry
 from sketchgaze.errors import InputError, notice
-from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES, UNCATEGORISED, Stimulus
+from sketchgaze.stimuli.catalogue import UNCATEGORISED, Stimulus
 from sketchgaze.stimuli.geometry import Geometry
 from sketchgaze.stimuli.images import image_size
+from sketchgaze.stimuli.names import Names, path_parts
 
 RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]
 ANCHOR = "_anchor"  # A passing column of trials: how `!V IMGLOAD` places the image.
 RECT_FORMS = "LEFT,TOP,WIDTH,HEIGHT, or WIDTHxHEIGHT at the centre, or screen, centred or fit"
-MEDIA_SUFFIX = rf"\.(?:{'|'.join(sorted(s[1:] for s in STIMULUS_SUFFIXES))}|pcx|avi|mp4|wmv|mov|mkv|rtf|pdf)"
 USUAL_NAMES = ("stimulus", "image", "picture", "sketch", "stim", "img", "imagename", "imagefile")
 """Of the column or variable that says what a trial showed."""
 _HOME = re.compile(r"(?i)^\s*(?:[a-z]:)?[/\\]+(?:users|home|documents and settings)[/\\]+[^/\\]+(?=[/\\])")
-
-
-class Names:
-    """Finds the id, such as `cat/12`, that `C:\\study\\cat\\12.PNG` or `12.png` can only mean."""
-
-    def __init__(self, ids: Iterable[str]) -> None:
-        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        self._folders = set()
-        for name in dict.fromkeys(ids):
-            parts = _folded(name)
-            self._folders |= set(parts[-2:-1])
-            for ending in {parts[-1:], parts[-2:], parts}:
-                self._by_ending[ending].append(name)
-
-    def find(self, name: str, category: str = "") -> str | None:
-        parts = _folded(name)
-        endings = [parts, parts[-2:]]
-        if not self._folders.intersection(parts[-2:-1]):  # `dog/12` is not `cat/12`, even if that is the only 12.
-            endings += [(*_folded(category), *parts[-1:]), parts[-1:]]
-        return next((found[0] for ending in endings if len(found := self._by_ending.get(ending, [])) == 1), None)
 
 
 def short_names(path: Path, names: Iterable[str]) -> dict[str, str]:
@@ -51,10 +30,10 @@ def short_names(path: Path, names: Iterable[str]) -> dict[str, str]:
 
     Ids reach exports, so the name of a user's home folder is never part of one.
     """
-    parts = {name: _parts(_HOME.sub("", name)) for name in names}
+    parts = {name: path_parts(_HOME.sub("", name)) for name in names}
     alike, first = defaultdict(list), dict[tuple[str, ...], str]()
     for name, own in parts.items():
-        if _parts(other := first.setdefault(own, name)) != _parts(name):
+        if path_parts(other := first.setdefault(own, name)) != path_parts(name):
             raise InputError(
                 f"{path}: {other!r} and {name!r} differ only in whose folder they are in. Say whether they are one "
                 "stimulus with `stimuli=` DIR, or name each trial's with `trials=` TABLE.csv."
@@ -67,16 +46,6 @@ def short_names(path: Path, names: Iterable[str]) -> dict[str, str]:
         differing = [n for n in range(-depth, -2) if len({own[n : n + 1] for own in paths}) > 1]
         ids |= {own: "/".join([*(own[n] for n in differing if -n <= len(own)), *ending]) for own in paths}
     return {name: ids[own] for name, own in parts.items()}
-
-
-def _parts(name: str) -> tuple[str, ...]:
-    bare = re.sub(f"{MEDIA_SUFFIX}$", "", unicodedata.normalize("NFC", name.strip()), flags=re.IGNORECASE)
-    # A backslash before a byte's escape is no separator.
-    return tuple(part for part in re.split(r"/|\\(?!x[89a-f][0-9a-f])", bare) if part not in ("", ".", ".."))
-
-
-def _folded(name: str) -> tuple[str, ...]:
-    return _parts(name.casefold())
 
 
 def with_ids(path: Path, trials: pd.DataFrame, catalogue: Mapping[str, Stimulus]) -> pd.DataFrame:

@@ -12,8 +12,9 @@ import pandas as pd
 
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.parsed import NUMBER, Parsed
-from sketchgaze.analysis.formats.importers.stimuli import ANCHOR, MEDIA_SUFFIX, USUAL_NAMES
+from sketchgaze.analysis.formats.importers.stimuli import ANCHOR, USUAL_NAMES
 from sketchgaze.errors import InputError, notice
+from sketchgaze.stimuli.names import MEDIA_SUFFIX
 
 _WORD = r"[ _]?"
 _STIMULUS = r"(?:display|stim|stimulus|image|picture)"

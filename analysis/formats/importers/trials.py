@@ -8,12 +8,13 @@ import pandas as pd
 
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.parsed import Parsed
-from sketchgaze.analysis.formats.importers.stimuli import ANCHOR, RECTANGLE, Names, with_ids, with_rectangles
+from sketchgaze.analysis.formats.importers.stimuli import ANCHOR, RECTANGLE, with_ids, with_rectangles
 from sketchgaze.analysis.formats.importers.trial_messages import trials_from_messages
 from sketchgaze.analysis.session.model import COLUMNS, table
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.catalogue import read_catalogue
 from sketchgaze.stimuli.geometry import Geometry
+from sketchgaze.stimuli.names import Names
 from sketchgaze.tables import read_table
 from sketchgaze.tables.cells import numbers_or_texts, place_in, to_flags
 from sketchgaze.tables.layout import quote_list

@@ -5,9 +5,10 @@ from PIL import Image
 from sketchgaze.analysis.formats.importers.importing import import_recording
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.formats.importers.read import read_recording
-from sketchgaze.analysis.formats.importers.stimuli import Names, short_names
+from sketchgaze.analysis.formats.importers.stimuli import short_names
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
+from sketchgaze.stimuli.names import Names
 from tests.analysis.formats.importers.files import GEOMETRY, asc, asc_block, asc_rows, saved
 
 RECTANGLE = ["left_px", "top_px", "width_px", "height_px"]

@@ -1,0 +1,174 @@
+"""Who sees which stimulus in which condition, and the variables that the protocol adds to each trial."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from sketchgaze.errors import InputError
+from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.phases import fill, no_such_variable, placeholders, variable_text
+from sketchgaze.protocols.plan_table import COLUMNS, MAX_ROWS, category_of, in_running_order, participant_id, typed
+
+
+def deal(ids: Iterable[str], groups: int, seed: int) -> list[list[str]]:
+    """Random groups whose sizes differ by at most one, overall and within every category. Each is by category."""
+    rng = np.random.default_rng([seed, 0])
+    by_category: dict[str, list[str]] = {}
+    for id_ in sorted(ids):
+        by_category.setdefault(category_of(id_), []).append(id_)
+    piles = list(by_category.values())
+    deck = [piles[at][card] for at in rng.permutation(len(piles)) for card in rng.permutation(len(piles[at]))]
+    return [deck[group::groups] for group in range(min(groups, len(deck)))]
+
+
+def plan_rows(listed: pd.DataFrame, protocol: Protocol, seed: int, place: Callable[[int], str]) -> pd.DataFrame:
+    """Every participant's trials from rows like `read_trial_list`'s. The index is kept, and `place` names one."""
+    rows = _with_conditions(listed, protocol)
+    has_blocks = "block" in rows
+    rows = rows.assign(block=rows["block"].fillna(1) if has_blocks else 1, category=rows["stimulus"].map(category_of))
+    rows["block"] = rows["block"].mask(rows.pop("practice"), 0).astype(int)
+
+    groups = deal(rows["stimulus"][rows["block"] > 0].unique(), protocol.design.groups, seed)
+    # In this order, whatever is handed out in turn is even within every group and category.
+    deck = {id_: at for at, id_ in enumerate(id_ for group in groups for id_ in group)}
+    if protocol.design.trial_list == "exact":
+        rows = _with_everyones_practice(rows)
+    else:
+        rows = _rotated(rows, groups, deck, protocol)
+    rows = _with_balanced(rows, deck, protocol, len(groups) * len(protocol.rotated or [""]))
+    rows = in_running_order(rows, protocol, seed, keep_blocks=has_blocks)
+    return _filled(rows, protocol, np.random.default_rng([seed, 0, 1]), place)
+
+
+def _with_conditions(rows: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
+    """A row without a condition becomes one for each of the protocol's. All get their condition's variables."""
+    if not protocol.conditions:
+        return rows
+    given = rows.get("condition", pd.Series("", rows.index))
+    rows = rows.assign(condition=[[name] if name else protocol.rotated for name in given]).explode("condition")
+    values = pd.DataFrame([one.variables for one in protocol.conditions.values()], list(protocol.conditions))
+    if "block" in protocol.variables:
+        values["block"] = [one.block or 1 for one in protocol.conditions.values()]
+    return rows.join(values, on="condition")
+
+
+def _with_everyones_practice(rows: pd.DataFrame) -> pd.DataFrame:
+    own = rows["participant"] != ""
+    return pd.concat([*(rows[~own].assign(participant=who) for who in rows["participant"][own].unique()), rows[own]])
+
+
+def _rotated(rows: pd.DataFrame, groups: list[list[str]], deck: dict[str, int], protocol: Protocol) -> pd.DataFrame:
+    """Participants take the groups in turn, and one of each stimulus's alternatives."""
+    design, practice = protocol.design, (rows["block"] == 0).to_numpy()
+    group_of = rows["stimulus"].map({id_: at for at, group in enumerate(groups) for id_ in group}).to_numpy()
+    due, count = _turns(rows, deck, protocol)
+    # Moving on by one more after each common multiple lets every group meet every turn.
+    common = np.lcm(len(groups), count)
+    chosen, total = [], 0
+    for at in range(design.participants):
+        in_turn = (at + at // common) % count == due
+        chosen.append(np.flatnonzero(in_turn & (practice | (group_of == at % len(groups)))))
+        if (total := total + len(chosen[-1])) > MAX_ROWS:
+            raise InputError(
+                f"{design.participants:,} participants with {len(chosen[0]):,} trials each are over the limit of "
+                f"{MAX_ROWS:,} trials. Raise `groups` or lower `participants` in the protocol."
+            )
+        if practice[chosen[-1]].all():
+            raise InputError(f"{participant_id(at + 1)} would get no trial. Lower `groups` in the protocol.")
+    people = np.repeat([participant_id(at + 1) for at in range(len(chosen))], list(map(len, chosen)))
+    rows = rows.iloc[np.concatenate(chosen)].assign(participant=people)
+    again = [
+        rows[(rows["condition"] == one.repeats) & (rows["block"] > 0)].assign(
+            condition=name, block=one.block, **one.variables
+        )
+        for name, one in (protocol.conditions or {}).items()
+        if one.repeats
+    ]
+    return pd.concat([rows, *again])
+
+
+def _turns(rows: pd.DataFrame, deck: dict[str, int], protocol: Protocol) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the turn at which it is due and the number of turns. A row without alternatives has one."""
+    if "condition" not in rows:
+        return np.zeros(len(rows), int), np.ones(len(rows), int)
+    rows = rows[["block", "stimulus", "condition"]].reset_index(drop=True)
+    names = sorted(set(rows["condition"]) - {""})
+    level = pd.Index(names).get_indexer(pd.Index(rows["condition"]))
+    if protocol.design.conditions == "between":
+        return level.clip(0), np.where(level < 0, 1, len(names))
+    if "block" in protocol.variables:  # The block then follows from the condition, and keeps no alternatives apart.
+        rows["block"] = rows["block"].clip(upper=1)
+    rows = rows.assign(level=level, blank=level < 0, showing=rows.groupby(list(rows)).cumcount())
+    alternatives = rows.sort_values("level").groupby(["block", "stimulus", "blank", "showing"])["level"]
+    offered = alternatives.transform(lambda levels: str(levels.tolist()))
+    # A Latin square: each stimulus starts one condition after the last that has the same alternatives.
+    rows = rows.assign(offered=offered, practice=rows["block"] == 0, dealt=rows["stimulus"].map(deck))
+    key = ["practice", "offered", "stimulus"]
+    firsts = rows.sort_values(["block", "dealt"], kind="stable").drop_duplicates(key)
+    start = rows.merge(firsts[key].assign(start=firsts.groupby(key[:2]).cumcount()), "left", on=key)["start"]
+    count = alternatives.transform("size").sort_index()
+    return ((alternatives.cumcount() - start) % count).sort_index().to_numpy(), count.to_numpy()
+
+
+def _with_balanced(rows: pd.DataFrame, deck: dict[str, int], protocol: Protocol, cycle: int) -> pd.DataFrame:
+    """The values of [balanced] alternate within each person's condition, and move on with each `cycle` of people."""
+    if not protocol.balanced:
+        return rows
+    order = rows.assign(practice=rows["block"] == 0, dealt=rows["stimulus"].map(deck)).reset_index(drop=True)
+    order = order.sort_values([name for name in ("condition", "block", "dealt") if name in order], kind="stable")
+    turn = order.groupby(["participant", "practice"]).cumcount().sort_index().to_numpy()
+    turn = turn + pd.factorize(rows["participant"])[0] // cycle
+    values = pd.DataFrame(protocol.variations)
+    return rows.assign(**{name: values[name].to_numpy()[turn % len(values)] for name in values})
+
+
+def _filled(
+    rows: pd.DataFrame, protocol: Protocol, rng: np.random.Generator, place: Callable[[int], str]
+) -> pd.DataFrame:
+    """The rows with what is drawn at random, and with no placeholder left."""
+    rows = rows.fillna("")
+    needs = {name: placeholders(rows[name].unique().tolist()) for name in rows if name not in COLUMNS}
+    needed = {*protocol.placeholders, *(name for names in needs.values() for name in names)}
+    if "other_category" in needed and "other_category" not in rows:
+        rows["other_category"] = _other_categories(rows, [name for name in needs if name in protocol.variables], rng)
+    for phase in protocol.phases:
+        if phase.is_drawn:
+            low, high = math.ceil(phase.ms[0]), math.floor(phase.ms[1])
+            rows[f"{phase.name}_ms"] = rng.integers(low, high, len(rows), endpoint=True)
+    ready = {name: rows[name] for name in rows.columns.drop(["participant", "trial"]) if not needs.get(name)}
+    for name in filter(needs.get, needs):
+        if unknown := next((one for one in needs[name] if one not in ready), None):
+            line = rows.index[rows[name].str.contains(f"{{{unknown}}}", regex=False).argmax()]
+            raise InputError(f"{place(line)}, `{name}`: {no_such_variable(unknown, ready)}")
+        cells = {one: ready[one].map(variable_text).tolist() for one in needs[name]}
+        trials = (dict(zip(cells, values, strict=True)) for values in zip(*cells.values(), strict=True))
+        rows[name] = [fill(text, trial.__getitem__) for text, trial in zip(rows[name], trials, strict=True)]
+        ready[name] = rows[name]
+    return typed(rows)
+
+
+def _other_categories(rows: pd.DataFrame, alike_in: Sequence[str], rng: np.random.Generator) -> list[str]:
+    """For each row, the other category that has been rarest in this person's trials of its kind.
+
+    A tie goes to the one that was paired least with the row's own, and then to the one that the person has met least.
+    """
+    own, names = pd.factorize(rows["category"], sort=True)
+    practice = (rows["block"] == 0).to_numpy()
+    of_study, of_practice = np.unique(own[~practice]), np.unique(own[practice])
+    if len(of_study) < 2:
+        raise InputError("{other_category} needs two categories or more. Put the images in a folder for each category.")
+    # Practice names its own categories where it can, so that it primes none of the study's.
+    pools = {False: of_study, True: of_practice if len(of_practice) > 1 else of_study}
+    kinds = rows.groupby([practice, *rows.columns.intersection(["condition", *alike_in])]).ngroup()
+    used: Counter[object] = Counter()
+    others = []
+    for who, kind, category, in_practice in zip(rows["participant"], kinds, own, practice, strict=True):
+        tallies = [(who, "kind", kind), (kind, category), (who, "all", in_practice)]
+        pool = rng.permutation(pools[in_practice])
+        other = min(pool[pool != category].tolist(), key=lambda one: [used[tally, one] for tally in tallies])
+        used.update((tally, other) for tally in tallies)
+        others.append(names[other])
+    return others
