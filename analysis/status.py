@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from sketchgaze.analysis.dataset.sessions import judge_trials
-from sketchgaze.analysis.dataset.stored import Conflict, SessionRef, check_plan, protocol_note, read_places
+from sketchgaze.analysis.dataset.stored import Conflict, SessionRef, check_plan, plan_note, protocol_note, read_places
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.errors import InputError, notice
 from sketchgaze.files import is_locked
@@ -77,7 +77,7 @@ def status(study_folder: Path | str) -> pd.DataFrame:
                 check_plan(ref, study)
                 row |= _progress(study, ref)
                 sessions[participant] = ref.session
-                notes.append(protocol_note(ref.session, study))
+                notes += [protocol_note(ref.session, study), plan_note(ref.session, study)]
         except InputError as error:
             row |= {"state": "conflict" if isinstance(error, Conflict) else "damaged", "problem": str(error)}
         if participant in unfilled:

@@ -31,6 +31,7 @@ from sketchgaze.files import refuse_existing
 from sketchgaze.protocols.load import load_protocol, stored_protocol
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.phases import PAPER_PHASES
+from sketchgaze.protocols.study import open_study
 from sketchgaze.stimuli.catalogue import Stimulus, read_catalogue
 from sketchgaze.stimuli.geometry import Rect
 
@@ -65,9 +66,9 @@ def replay(
         "primed"
     )  # An import is shown as the paper's trials are.
     folder = Path(stimuli) if stimuli else Path(session).parent / str(source.details.get("stimuli_folder", "stimuli"))
-    catalogue = {}
+    catalogue, images = {}, {}
     if display == "window" and (stimuli or "stimuli_folder" in source.details):
-        catalogue = _catalogue(source, folder, session)
+        catalogue, images = _catalogue(source, folder, session), _images(source, folder.parent)
     elif display == "window":
         notice(f"{session} names no folder of images, so its gaze is shown alone. Give one with `stimuli=`.")
     details = {name: source.details[name] for name in _KEPT_DETAILS if name in source.details}
@@ -86,7 +87,7 @@ def replay(
         with closing(Stream(Journal(path))) as stream:
             runner = Runner(playback, tracker, stream)
             runner.connect(Path(scratch))
-            finished = _play(runner, playback, source, protocol, catalogue)
+            finished = _play(runner, playback, source, list(_scripts(source, protocol, catalogue, images)))
             facts = header(source.participant, source.regime, tracker, source.screen, details | playback.details)
             stream.publish("session", **facts | {"complete": finished and source.complete})
         played = read_journal(path)
@@ -105,11 +106,15 @@ def _catalogue(source: Session, folder: Path, path: Path | str) -> dict[str, Sti
     return (read_catalogue(practice) if practice.is_dir() else {}) | found
 
 
-def _play(
-    runner: Runner, playback: Playback, source: Session, protocol: Protocol, catalogue: dict[str, Stimulus]
-) -> bool:
+def _images(source: Session, study_folder: Path) -> dict[str, Path]:
+    """Those of `show = "image"`, which only the study has."""
+    if "image" not in set(source.phases["show"]):
+        return {}
+    return {name: image.path for name, image in open_study(study_folder).images.items()}
+
+
+def _play(runner: Runner, playback: Playback, source: Session, scripts: list[_Script]) -> bool:
     """Returns whether it was played to the end."""
-    scripts = list(_scripts(source, protocol, catalogue))
     for attempt in sorted(set(source.trials["calibration"]) - {0}):
         facts = {"attempt": attempt, "kind": "calibration", "outcome": "not_measured", "note": "replayed gaze"}
         runner.stream.publish("calibration", row=attempt, accepted=True, **facts)
@@ -139,7 +144,9 @@ def _play(
     return True
 
 
-def _scripts(source: Session, protocol: Protocol, catalogue: dict[str, Stimulus]) -> Iterator[_Script]:
+def _scripts(
+    source: Session, protocol: Protocol, catalogue: dict[str, Stimulus], images: dict[str, Path]
+) -> Iterator[_Script]:
     rows = source.trials.to_dict("records")
     if protocol.timing:  # An import may have any of the paper's phases.
         protocol = protocol.model_copy(update={"phase": PAPER_PHASES})
@@ -149,7 +156,7 @@ def _scripts(source: Session, protocol: Protocol, catalogue: dict[str, Stimulus]
         sides = [row[side] for side in Rect._fields]
         rect = Rect(*map(round, sides)) if all(map(math.isfinite, sides)) else None
         scenes = (
-            phase_scene(phase, catalogue.get(row["stimulus"]), rect, source.screen)
+            phase_scene(phase, catalogue.get(row["stimulus"]), rect, source.screen, images.get(phase.image))
             for phase in map(by_name.__getitem__, shown["phase"])
         )
         yield _Script(row, list(zip(scenes, shown["onset_ms"], strict=True)), shown["offset_ms"].iloc[-1])

@@ -80,7 +80,7 @@ def contradiction(row: Mapping[str, Any], protocol: Protocol) -> str:
 
     def differences(values: Mapping[str, str]) -> list[str]:
         filled = {name: fill(value, lambda one: cells.get(one, "")) for name, value in values.items()}
-        return [f"{name} {value!r}" for name, value in filled.items() if _plain(value) != _plain(cells[name])]
+        return [f"{name} {value!r}" for name, value in filled.items() if plain_cell(value) != plain_cell(cells[name])]
 
     if protocol.conditions:
         if (name := cells.get("condition", "")) not in protocol.conditions:
@@ -95,8 +95,8 @@ def contradiction(row: Mapping[str, Any], protocol: Protocol) -> str:
     return ""
 
 
-def _plain(cell: str) -> str | float:
-    """A spreadsheet saves `true` as `TRUE`, and `0.50` as `0,5`."""
+def plain_cell(cell: str) -> str | float:
+    """The form in which to compare cells. A spreadsheet saves `true` as `TRUE`, and `0.50` as `0,5`."""
     try:
         return float(cell.replace(",", ".")) if any(map(str.isdigit, cell)) else cell.casefold()
     except ValueError:

@@ -25,6 +25,7 @@ from sketchgaze.analysis.dataset.stored import (
     kind_of,
     mark_departures,
     open_ref,
+    plan_note,
     protocol_note,
     read_places,
 )
@@ -198,7 +199,7 @@ def _compare_with_study(cohort: Cohort, notes: list[str]) -> None:
         used.append(study := ref.study or next(listing, cohort.studies[0]))
         if not (ref.session.pilot and has_people):  # Such a pilot is left out, and may be from before an edit.
             check_plan(ref, study)
-            notes += filter(None, [protocol_note(ref.session, study)])
+            notes += filter(None, [protocol_note(ref.session, study), plan_note(ref.session, study)])
     cohort.studies = list(dict.fromkeys(used))
 
 

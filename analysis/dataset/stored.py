@@ -3,10 +3,10 @@
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.session.hdf5 import read_session
@@ -19,13 +19,14 @@ from sketchgaze.progress import track
 from sketchgaze.protocols.load import protocol_changes, stored_protocol
 from sketchgaze.protocols.markers import WITHDRAWN, markers_in, replacements_in
 from sketchgaze.protocols.model import DetectorSettings
+from sketchgaze.protocols.phases import variable_text
+from sketchgaze.protocols.plan_checks import plain_cell
 from sketchgaze.protocols.study import Study
 from sketchgaze.wording import listed
 
 Kind = Literal["session", "journal"]
 _BY_OPENING: dict[bytes, Kind] = {b"\x89HDF": "session", MARK: "journal"}
 _BY_SUFFIX: dict[str, Kind] = {".h5": "session", ".hdf5": "session", ".journal": "journal"}
-_PLANNED = ("participant", "trial", "stimulus")
 
 
 class Conflict(InputError):
@@ -146,26 +147,46 @@ def is_displaced_pilot(ref: SessionRef) -> bool:
 
 
 def check_plan(ref: SessionRef, study: Study) -> None:
-    session, who = ref.session, ref.session.participant
-    planned = _planned_stimuli(study).get(who)
+    who = ref.session.participant
     remedy = "Put back the plan.csv and study.toml that it was recorded with, or move it out of the sources."
-    if not planned:
+    if who not in study.participants:
         raise Conflict(f"{ref.path} holds participant {who!r}, who is not in the plan. {remedy}")
-    trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
-    for trial, stimulus in zip(trials["trial"].tolist(), trials["stimulus"].tolist(), strict=True):
-        if holds_place(session) and planned.get(trial) != stimulus:
+    for trial, name, recorded, planned in _plan_changes(ref.session, study):
+        if recorded:
+            what = f"saw {recorded}" if name == "stimulus" else f"had {name} {recorded}"
             raise Conflict(
-                f"{ref.path} differs from the plan: {who} saw {stimulus} in trial {trial}, where plan.csv has "
-                f"{planned.get(trial, 'none')}. {remedy}"
+                f"{ref.path} differs from the plan: {who} {what} in trial {trial}, where plan.csv has "
+                f"{planned or 'none'}. {remedy}"
             )
 
 
+def _plan_changes(session: Session, study: Study) -> Iterator[tuple[int, str, str, str]]:
+    """Each cell of plan.csv that is not what the session holds: its trial, its column, and both values."""
+    if holds_place(session):
+        planned = _planned_trials(study).get(session.participant, {})
+        names = list(study.plan.columns.drop(["participant", "trial", "block", "category"]))
+        trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
+        for name in names:
+            cells = trials[name].tolist() if name in trials else [""] * len(trials)
+            for trial, cell in zip(trials["trial"].tolist(), cells, strict=True):
+                recorded, now = variable_text(cell), variable_text(planned.get(trial, {}).get(name, ""))
+                if recorded != now and plain_cell(recorded) != plain_cell(now):
+                    yield trial, name, recorded, now
+
+
 @functools.lru_cache(maxsize=2)
-def _planned_stimuli(study: Study) -> dict[str, dict[int, str]]:
-    planned = defaultdict[str, dict[int, str]](dict)
-    for who, trial, stimulus in zip(*(study.plan[name].tolist() for name in _PLANNED), strict=True):
-        planned[who][trial] = stimulus
+def _planned_trials(study: Study) -> dict[str, dict[int, dict[str, Any]]]:
+    planned = defaultdict[str, dict[int, dict[str, Any]]](dict)
+    for row in study.plan.to_dict("records"):
+        planned[row["participant"]][row["trial"]] = row
     return planned
+
+
+def plan_note(session: Session, study: Study) -> str:
+    """What to say if plan.csv has gained a value for a trial that was recorded without it, or ""."""
+    if not (names := list(dict.fromkeys(name for _, name, _, _ in _plan_changes(session, study)))):
+        return ""
+    return f"{study.folder / 'plan.csv'} has {listed(names)} for trials recorded without. They keep what they had."
 
 
 def protocol_note(session: Session, study: Study) -> str:
