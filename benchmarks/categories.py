@@ -1,6 +1,6 @@
 """Category prediction on the public sets, its controls, and the time of all the map analyses.
 
-python -m benchmarks.categories [rates] [calibration] [level] [speed] [scaling]
+python -m benchmarks.categories [rates] [calibration] [speed] [scaling]
 """
 
 import sys
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.cohorts import cohort, paper_sized
+from benchmarks.cohorts import paper_sized
 from benchmarks.yardstick import g_seconds
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
 from sketchgaze.analysis.categories.predict import predict_category
@@ -62,7 +62,7 @@ def calibration_error(predicted: pd.DataFrame) -> float:
 def rates() -> None:
     for name in ("FIGRIM", "POET sample", "POET"):
         table = read_set(name)
-        found = _summary(table)[["mean_rate", "ci_low", "ci_high", "chance", "p_permutation"]]
+        found = _summary(table)[["mean_rate", "ci_low", "ci_high", "chance", "control_rate", "p_permutation"]]
         controls = {"subject": shuffled_viewings, "stimulus": shuffled_stimuli}
         found["shuffled"] = pd.concat(
             _summary(shuffled(table, 0))["mean_rate"].xs(split, level="split", drop_level=False)
@@ -87,14 +87,6 @@ def calibration() -> None:
                     f"{(found['predicted'] == found['category']).mean():.3f} correct of {len(found)}, "
                     f"mean probability {found['probability'].mean():.3f}, error {calibration_error(found):.3f}"
                 )
-
-
-def level() -> None:
-    """How often the permutation test is significant on 200 simulated cohorts in which categories mean nothing."""
-    for split, stimulus_share in (("subject", 0), ("stimulus", 0.4)):
-        tables = (cohort(category_share=0, stimulus_share=stimulus_share, seed=seed) for seed in range(200))
-        p = pd.concat([_summary(table)["p_permutation"].xs(split, level="split") for table in tables], axis=1)
-        print(f"\nShare with p ≤ 0.05, split by {split}\n{(p <= 0.05).mean(axis=1).to_string()}")
 
 
 def speed() -> None:
@@ -128,7 +120,7 @@ def _times_s(table: pd.DataFrame) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (rates, calibration, level, speed, scaling)}
+    PARTS = {part.__name__: part for part in (rates, calibration, speed, scaling)}
     if not set(sys.argv[1:]) <= set(PARTS):
         raise SystemExit(__doc__)
     for chosen in sys.argv[1:] or PARTS:

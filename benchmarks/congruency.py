@@ -15,9 +15,10 @@ import pandas as pd
 from benchmarks.cohorts import PX_PER_DEGREE, SIDE_PX, cohort
 from benchmarks.peers import peer_python
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
-from sketchgaze.analysis.maps.congruency import congruency
+from sketchgaze.analysis.maps.congruency import stimulus_means
 from sketchgaze.analysis.maps.density import draw
 from sketchgaze.analysis.maps.scoring import METRICS, score_maps
+from sketchgaze.analysis.maps.shuffled_auc import viewer_scores
 from sketchgaze.analysis.maps.viewings import Viewings, to_viewings
 from sketchgaze.analysis.workers import one_thread
 
@@ -33,7 +34,8 @@ def main() -> None:
     viewings = to_viewings(fixations)
     with one_thread():
         start_s = time.process_time()
-        ioc = congruency(to_viewings(fixations))
+        timed = to_viewings(fixations)
+        ioc = stimulus_means(timed, viewer_scores(timed))
         ours_s = (time.process_time() - start_s) / len(viewings)
 
     with tempfile.TemporaryDirectory() as name:

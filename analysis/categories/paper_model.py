@@ -22,7 +22,9 @@ class PaperModel(CategoryModel):
 
     def _fit(self, training: Viewings) -> None:
         self.viewings_ = training
-        self.maps_ = {False: _Maps(training.untimed())} | ({True: _Maps(training)} if training.timed else {})
+        self.maps_ = {False: CategoryMaps(training.untimed())} | (
+            {True: CategoryMaps(training)} if training.timed else {}
+        )
 
     def scores(self, folds: Sequence[Fold], split: Split) -> list[dict[bool, np.ndarray]]:
         return [{timed: maps.scores(fold) for timed, maps in self.maps_.items()} for fold in folds]
@@ -37,7 +39,7 @@ class PaperModel(CategoryModel):
         return softmax(max(weight, 1e-6) * maps.scores(Fold.of_new(test)), axis=1)
 
 
-class _Maps:
+class CategoryMaps:
     """The maps of every stimulus and category, on a lattice."""
 
     def __init__(self, viewings: Viewings) -> None:

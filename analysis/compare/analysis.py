@@ -19,6 +19,7 @@ from sketchgaze.analysis.compare.contrasts import (
     typed_table,
     variables_to_compare,
 )
+from sketchgaze.analysis.compare.matched import CONDITION_MEASURES
 from sketchgaze.analysis.compare.measures import MEASURES, Measure, dwell_measures, is_response, variable_measure
 from sketchgaze.analysis.compare.viewing_data import ViewingData
 from sketchgaze.analysis.dataset.cohorts import Source
@@ -31,8 +32,6 @@ from sketchgaze.analysis.stats.holm import holm
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.errors import check_choice, notice
 
-CONDITION_MEASURES: tuple[ConditionMeasure, ...] = ()
-"""Compared, adjusted and reported with the measures of a viewing."""
 MOST_LEVELS_IN_DETAIL = 6
 
 _COMPARISONS = KEYS | {"measure": str} | dict.fromkeys(["estimate", "ci_low", "ci_high", "p", "p_adjusted"], float)

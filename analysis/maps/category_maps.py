@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from PIL import Image
-from scipy import ndimage
 
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.findings import POOLED, Findings, Unsupported, attempt, levels_of
 from sketchgaze.analysis.maps.counts import counts, duration_and_count
 from sketchgaze.analysis.maps.density import category_maps
+from sketchgaze.analysis.maps.hotspots import PERMUTATIONS, SHARE_OF_PEAK, HotspotTest, find_hotspots, group_of
 from sketchgaze.analysis.maps.viewings import Viewings, analyse_levels, check_categories, to_viewings
 from sketchgaze.analysis.parts.assign import assign_to_contours
 from sketchgaze.stimuli.catalogue import Stimulus
@@ -18,11 +18,7 @@ from sketchgaze.stimuli.contours import Contours, contours_of
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
 _LONG_SIDE_PX = (128, 256)
-SHARE_OF_PEAK = 0.7
-CENTRAL_RADIUS = 0.15
-"""In fractions of the stimulus's width and height."""
-# Maps have an SD of 1 before they are averaged, so anything lower is rounding.
-_FLAT = 1e-6
+SIGNIFICANT = 0.05
 
 
 def map_findings(
@@ -38,17 +34,17 @@ def map_findings(
 
     `fixations` is a fixation table with a column `px_per_degree`, and `catalogue` has its stimuli's images and
     contours, or is empty. Results are for each level of the variable `by`, and for `all`. `sigma_deg` is the SD of a
-    fixation's Gaussian in degrees, and `seed` seeds the resampling. `images` saves reading the catalogue's again.
+    fixation's Gaussian in degrees, and `seed` seeds the permutations. `images` saves reading the catalogue's again.
     """
     fixations = included_fixations(fixations)
     shown = fixations.drop_duplicates("stimulus")
     size_px, contours = _map_size(to_viewings(fixations, sigma_deg)), contours_of(shown["stimulus"], catalogue)
 
     def analyse(viewings: Viewings) -> Findings:
-        correlation = attempt("correlation of duration with count", duration_and_count, viewings, seed)
         rows = fixations[fixations["viewing"].isin(viewings.number)]
-        maps = attempt("category maps", _maps_and_hotspots, viewings, size_px, rows, contours)
-        return Findings.joined([counts(viewings), correlation, maps])
+        correlation = attempt("correlation of duration with count", duration_and_count, viewings, rows, seed)
+        maps = attempt("category maps", _maps_and_hotspots, viewings, size_px, rows, contours, seed)
+        return Findings.joined([counts(viewings, rows), correlation, maps])
 
     maps = analyse_levels("maps", fixations, by, sigma_deg, analyse)
     images = images or Thumbnails(catalogue, set(shown["stimulus"]))
@@ -64,7 +60,7 @@ def _map_size(viewings: Viewings) -> tuple[int, int]:
 
 
 def _maps_and_hotspots(
-    viewings: Viewings, size_px: tuple[int, int], fixations: pd.DataFrame, contours: Mapping[str, Contours]
+    viewings: Viewings, size_px: tuple[int, int], fixations: pd.DataFrame, contours: Mapping[str, Contours], seed: int
 ) -> Findings:
     check_categories(viewings)
     maps = dict(zip(viewings.categories, category_maps(viewings, size_px), strict=True))
@@ -73,18 +69,22 @@ def _maps_and_hotspots(
         reason = "There is only one category, and a marginalised map is a difference from the others."
         return Findings(arrays=arrays, left_out={"marginalised maps and hotspots": reason})
     mean = sum(maps.values()) / len(maps)
-    hotspots, groups = [], []
-    for category, image in maps.items():
+    test, hotspots, groups = HotspotTest(viewings, seed), [], []
+    for number, (category, image) in enumerate(maps.items()):
         arrays[f"marginal_map/{category}"] = (image - mean).astype(np.float32)
         spots = find_hotspots(image - mean)
-        hotspots += [(category, rank, x, y, value, value / spots[0, 2]) for rank, (x, y, value) in enumerate(spots, 1)]
-        groups.append((category, _group(spots), len(spots)))
-    table = pd.DataFrame(hotspots, columns=["category", "rank", "x", "y", "value", "share_of_peak"])
+        p = np.array([test.p(number, x, y) for x, y, _ in spots])
+        hotspots += [(category, rank + 1, *spot, spot[2] / spots[0, 2], p[rank]) for rank, spot in enumerate(spots)]
+        significant = spots[p <= SIGNIFICANT]
+        groups.append((category, group_of(significant), len(significant)))
+    table = pd.DataFrame(hotspots, columns=["category", "rank", "x", "y", "value", "share_of_peak", "p"])
     tables = {
         "hotspots": _with_parts(table, fixations, contours),
         "category_groups": pd.DataFrame(groups, columns=["category", "group", "hotspots"]),
     }
-    return Findings(tables, arrays, facts={"hotspot_share_of_peak": SHARE_OF_PEAK})
+    return Findings(
+        tables, arrays, facts={"hotspot_share_of_peak": SHARE_OF_PEAK, "hotspot_permutations": PERMUTATIONS}
+    )
 
 
 def _category_sketches(fixations: pd.DataFrame, by: str, images: Thumbnails, size_px: tuple[int, int]) -> Findings:
@@ -105,24 +105,6 @@ def _category_sketches(fixations: pd.DataFrame, by: str, images: Thumbnails, siz
             f"The category sketches lack {len(missing):,} stimuli that have no image, such as {min(missing)!r}."
         )
     return found
-
-
-def find_hotspots(marginal: np.ndarray) -> np.ndarray:
-    """(hotspots, 3): x, y and height of each local maximum that reaches `SHARE_OF_PEAK`, the highest first."""
-    high = marginal >= max(SHARE_OF_PEAK * marginal.max(), _FLAT)
-    # Touching maxima are equally high: they are one peak that lies between pixels.
-    peaks, _ = ndimage.label(high & (marginal == ndimage.maximum_filter(marginal, 3)), np.ones((3, 3)))
-    rows, columns = np.nonzero(peaks)
-    peak, (height, width) = peaks[rows, columns] - 1, marginal.shape
-    values = (columns + 0.5) / width, (rows + 0.5) / height, marginal[rows, columns]
-    found = np.column_stack([np.bincount(peak, value) / np.bincount(peak) for value in values])
-    return found[np.argsort(-found[:, 2], kind="stable")]
-
-
-def _group(hotspots: np.ndarray) -> str:
-    if len(hotspots) != 1:
-        return "multiple" if len(hotspots) else "none"
-    return "central" if np.hypot(*hotspots[0, :2] - 0.5) <= CENTRAL_RADIUS else "off-centre"
 
 
 def _with_parts(hotspots: pd.DataFrame, fixations: pd.DataFrame, contours: Mapping[str, Contours]) -> pd.DataFrame:

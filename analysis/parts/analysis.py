@@ -19,7 +19,7 @@ from sketchgaze.analysis.parts.evaluation import prediction_findings
 from sketchgaze.analysis.parts.fixations import labelled_categories, past_limits
 from sketchgaze.analysis.parts.models.registry import HOW_TO_ADD_NEURAL, PART_MODELS, is_installed
 from sketchgaze.analysis.parts.similarity import MOST_PAIRS, RANDOM_SEQUENCES, similarity_summary
-from sketchgaze.analysis.stats.resampling import RESAMPLES
+from sketchgaze.analysis.stats.holm import holm
 from sketchgaze.analysis.workers import workers_for
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import contours_of
@@ -61,7 +61,7 @@ def part_findings(
     chosen = [name for name in wanted if is_installed(name)]
     if missing := [name for name in wanted if name not in chosen]:
         found.left_out[f"part models {' and '.join(missing)}"] = f"JAX is missing. To add it, {HOW_TO_ADD_NEURAL}."
-    found.facts |= {"resamples": RESAMPLES, "part_reach_deg": REACH_DEG}
+    found.facts |= {"part_reach_deg": REACH_DEG}
     workers = workers or workers_for(len(assigned))
     keys = list(dict.fromkeys([by, "participant", "stimulus", "category", *VIEWING, "viewing"]))
     aoi, transitions = aoi_by_viewing(assigned, keys, contours), transitions_by_viewing(assigned, keys)
@@ -83,12 +83,13 @@ def _sequence_findings(assigned: pd.DataFrame, models: Sequence[str], seed: int,
     refused = past_limits(assigned)
     assigned = assigned[~assigned["category"].isin(list(refused))]
     categories = {names.category: data for names, data in labelled_categories(assigned, seed)}
-    found = prediction_findings(categories, models, seed, workers) if models else Findings()
+    found = prediction_findings(categories, models, workers) if models else Findings()
     if refused:
         found.left_out["part similarity and prediction"] = " ".join(refused.values())
     comparable = [name for name, data in categories.items() if data.fixations.viewer.max() > 0]
     if rows := [{"category": name} | similarity_summary(categories[name]) for name in comparable]:
-        found.tables["part_similarity"] = pd.DataFrame(rows)
+        table = pd.DataFrame(rows)
+        found.tables["part_similarity"] = table.assign(p_order_adjusted=holm(table["p_order"]))
         found.facts |= {"random_sequences": RANDOM_SEQUENCES, "most_pairs": MOST_PAIRS}
     if too_small := ", ".join(sorted(set(assigned["category"].unique()) - set(comparable))):
         found.left_out["part similarity"] = f"A category needs part sequences of two people or stimuli: {too_small}."

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG, NO_PART, Labelled, draw_units, random_stream
 from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
-from sketchgaze.analysis.stats.resampling import bootstrap_interval
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, Sample, interval
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.progress import track
 
@@ -30,8 +30,8 @@ MOST_DTW_TESTS = 250
 """`dtw` aligns each test sequence with all of training, so it is scored on a sample of them: its time stays linear."""
 
 
-def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str], seed: int, workers: int) -> Findings:
-    findings, jobs = Findings(), []
+def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str], workers: int) -> Findings:
+    findings, jobs, tables = Findings(), [], []
     for split in SPLITS:
         too_small = [name for name, data in categories.items() if units_of(data, split).max() == 0]
         jobs += [(split, name) for name in categories if name not in too_small]
@@ -43,13 +43,11 @@ def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str
         return findings
     findings.facts |= {"part_trials": TRIALS, "part_training_share": TRAINING_SHARE}
     findings.facts |= {"part_copies": COPIES, "part_jitter_deg": JITTER_DEG}
-    scores = _scores(categories, jobs, models, workers)
-    table = pd.DataFrame(
-        {"model": model, "split": split, "category": name}
-        | _accuracy(scores[model, split, name], categories[name], seed)
-        for model in models
-        for split, name in jobs
-    )
+    scores = _scores(categories, jobs, list(dict.fromkeys([*models, "majority"])), workers)
+    for model, split in product(models, dict(jobs)):
+        tested = {name: categories[name] for own, name in jobs if own == split}
+        own, baseline = ([scores[scorer, split, name] for name in tested] for scorer in (model, "majority"))
+        tables.append(_accuracy(tested, own, baseline).keyed({"model": model, "split": split}))
     if "dtw" in models and any(np.isfinite(scores["dtw", *job]).sum(axis=1).max() == MOST_DTW_TESTS for job in jobs):
         findings.facts["most_dtw_tests"] = MOST_DTW_TESTS
         findings.notes.append(f"dtw is scored on at most {MOST_DTW_TESTS} test sequences a trial, a seeded sample.")
@@ -57,13 +55,7 @@ def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str
         findings.notes.append(
             f"Only one part was fixated in {', '.join(lone)}, where every model is right. That raises the mean."
         )
-    summary = [
-        (model, split, accuracy.mean(), *bootstrap_interval(accuracy, seed=seed), len(accuracy))
-        for (model, split), accuracy in table.groupby(["model", "split"], sort=False)["accuracy"]
-    ]
-    columns = ["model", "split", "accuracy", "ci_low", "ci_high", "n"]
-    findings.tables = {"part_prediction": table, "part_prediction_summary": pd.DataFrame(summary, columns=columns)}
-    return findings
+    return Findings.joined([findings, *tables])
 
 
 def _scores(
@@ -89,22 +81,39 @@ def _score(jobs: Mapping[_Job, Labelled], models: Sequence[str]) -> dict[tuple[s
     }
 
 
-def _accuracy(scores: np.ndarray, data: Labelled, seed: int) -> dict[str, float]:
-    """The mean over sequences and then trials of (trials, viewings) scores.
+def _accuracy(categories: Mapping[str, Labelled], scores: list[np.ndarray], majority: list[np.ndarray]) -> Findings:
+    """The tables of one model and split, from each category's (trials, viewings) scores and those of `majority`.
 
-    The interval resamples stimuli. Trials reuse the same viewings, so their spread would be far too narrow.
+    Trials reuse the same viewings, so their spread would make far too narrow an interval.
     """
-    by_trial = np.nanmean(scores, axis=1)
+    viewings = pd.concat(map(_by_viewing, categories.values(), scores, majority), keys=range(len(scores)))
+    category, accuracy = viewings.index.get_level_values(0).to_numpy(), viewings["accuracy"].to_numpy()
+    stimulus = viewings.groupby([category, "stimulus"]).ngroup()
+    origin = viewings["participant"], stimulus, viewings["weight"]
+    each, overall = Sample(*origin, category).rate(accuracy), Sample(*origin)
+    # The mean is of these categories, so how they differ from each other is no noise.
+    mean = overall.mean(accuracy - each.value[category] + each.value.mean(), CROSS_VALIDATED)
+    gain = overall.mean(viewings["gain"], CROSS_VALIDATED)
+    sd = [np.nanmean(own, axis=1).std(ddof=1) for own in scores]
+    table = {"category": list(categories), "accuracy": each.value, "sd": sd} | interval(each)
+    summary = {"accuracy": mean.value, "ci_low": mean.ci_low.clip(0), "ci_high": mean.ci_high.clip(max=1)}
+    summary |= {"n": len(scores), "gain": gain.value} | interval(gain, "gain_")
+    return Findings(
+        {
+            "part_prediction": pd.DataFrame(table | {"n": [own.shape[1] for own in scores]}),
+            "part_prediction_summary": pd.DataFrame([summary]),
+        }
+    )
+
+
+def _by_viewing(data: Labelled, scores: np.ndarray, majority: np.ndarray) -> pd.DataFrame:
+    """The viewings that were tested, weighed so that their mean is that over sequences and then over trials."""
     tested = ~np.isnan(scores)
-    weight, stimulus = tested / tested.sum(axis=1, keepdims=True), units_of(data, "stimulus")
-    right, whole = (np.bincount(stimulus, np.nansum(values, axis=0)) for values in (weight * scores, weight))
-
-    def pooled(drawn: np.ndarray, axis: int) -> np.ndarray:
-        stimuli = drawn.astype(np.intp)
-        return right[stimuli].sum(axis) / whole[stimuli].sum(axis)
-
-    low, high = bootstrap_interval(np.flatnonzero(whole), pooled, seed)
-    return {"accuracy": by_trial.mean(), "sd": by_trial.std(ddof=1), "ci_low": low, "ci_high": high, "n": len(stimulus)}
+    share, ever = tested / tested.sum(axis=1, keepdims=True), tested.any(axis=0)
+    weight, firsts = share.sum(axis=0)[ever], data.fixations.starts[ever]
+    accuracy, gain = (np.nansum(share * values, axis=0)[ever] / weight for values in (scores, scores - majority))
+    origin = {"participant": data.fixations.participant[firsts], "stimulus": data.fixations.stimulus[firsts]}
+    return pd.DataFrame(origin | {"weight": weight, "accuracy": accuracy, "gain": gain})
 
 
 def units_of(data: Labelled, split: str) -> np.ndarray:

@@ -24,7 +24,7 @@ class Fixations:
     stimulus: np.ndarray
     """A number that names the same stimulus in training and test."""
     participant: np.ndarray
-    """A number that names the same person in training and test."""
+    """A number that names the same person in training and test, and in every category."""
     ordinal: np.ndarray
     """The paper's j: the place among all of the viewing's fixations, from 1."""
     xy: np.ndarray
@@ -121,14 +121,14 @@ def draw_units(unit: np.ndarray, count: float, rng: np.random.Generator) -> np.n
 
 def to_fixations(table: pd.DataFrame, names: Names) -> Fixations:
     """From rows of a `countable` table."""
-    size_px = table[["stimulus_width_px", "stimulus_height_px"]].to_numpy(float)
+    size_px = np.column_stack([table["stimulus_width_px"], table["stimulus_height_px"]])
     return Fixations(
         viewing=table["viewing"].to_numpy(np.intp),
         stimulus=names.stimuli.get_indexer(table["stimulus"]),
         participant=names.participants.get_indexer(table["participant"]),
         ordinal=table["fixation_index"].to_numpy(np.intp),
-        xy=table[["x_px", "y_px"]].to_numpy(float) / size_px,
-        size_deg=size_px / table[["px_per_degree"]].to_numpy(float),
+        xy=np.column_stack([table["x_px"], table["y_px"]]) / size_px,
+        size_deg=size_px / table["px_per_degree"].to_numpy(float)[:, None],
         duration_ms=table["duration_ms"].to_numpy(float),
     )
 
@@ -136,9 +136,10 @@ def to_fixations(table: pd.DataFrame, names: Names) -> Fixations:
 def labelled_categories(assigned: pd.DataFrame, seed: int) -> Iterator[tuple[Names, Labelled]]:
     """Each category that has labels, with the viewings that reach a part."""
     reaching = assigned["viewing"].isin(assigned["viewing"][assigned["part"] != ""])
+    participants = pd.Index(sorted(assigned["participant"].unique()))
     for category, rows in assigned[reaching].groupby("category"):
-        seen = (set(rows[column].unique().tolist()) - {""} for column in ("part", "stimulus", "participant"))
-        names = Names(category, *(pd.Index(sorted(values)) for values in seen))
+        parts, stimuli = (pd.Index(sorted(set(rows[name].unique().tolist()) - {""})) for name in ("part", "stimulus"))
+        names = Names(category, parts, stimuli, participants)
         # Seeded by name, so that a category's result does not depend on which others are in the table.
         seeds = (seed, zlib.crc32(category.encode(errors="backslashreplace")))
         yield names, Labelled(to_fixations(rows, names), names.parts.get_indexer(rows["part"]), len(names.parts), seeds)

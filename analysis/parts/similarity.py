@@ -7,11 +7,13 @@ from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cdist, cpdist
 
 from sketchgaze.analysis.parts.fixations import Labelled, random_stream
-from sketchgaze.analysis.stats.resampling import bootstrap_interval
+from sketchgaze.analysis.stats.jackknife import Estimate
+from sketchgaze.analysis.stats.weighted import Sample, interval, p_above
 
 MOST_PAIRS = 50_000
 RANDOM_SEQUENCES = 100
 _RANDOM_SETS = 8
+_SHUFFLED_PAIRS, _SHUFFLES = 20_000, (4, 100)
 
 
 def similarities(first: list[str], second: list[str]) -> np.ndarray:
@@ -19,35 +21,74 @@ def similarities(first: list[str], second: list[str]) -> np.ndarray:
     return cpdist(first, second, scorer=LCSseq.normalized_similarity, dtype=np.float64)
 
 
+class Pairs:
+    """The ordered pairs of a category's part sequences, or a seeded sample of `MOST_PAIRS`. Arrays are (2, pairs)."""
+
+    def __init__(self, data: Labelled) -> None:
+        self.sequences, self.rng = data.sequences, random_stream(data.seed, "similarity")
+        fixations, count = self.sequences.fixations, len(self.sequences.fixations.starts)
+        possible = count * (count - 1)
+        self.sampled = possible > MOST_PAIRS
+        chosen = self.rng.choice(possible, MOST_PAIRS, replace=False) if self.sampled else np.arange(possible)
+        members = np.array(np.divmod(chosen, max(count - 1, 1)))
+        members[1] += members[1] >= members[0]
+        # Someone who saw a stimulus twice is not compared with themselves.
+        self.members = members[:, np.not_equal(*fixations.viewer[fixations.starts[members]])]
+        rows = fixations.starts[self.members]
+        self.viewing, self.stimulus = fixations.viewing[rows], fixations.stimulus[rows]
+        self.participant = fixations.participant[rows]
+        self.of_two_people = np.not_equal(*self.participant) & (self.sampled | np.less(*self.members))
+        """Marks these pairs in just one of their orders."""
+        self.words = self._words(self.sequences.part)
+        self.similarity = similarities(*self.words[self.members].tolist())
+
+    def mean(self, values: np.ndarray, chosen: np.ndarray) -> Estimate:
+        """`values` are those of the `chosen` pairs."""
+        return Sample(self.participant[:, chosen], self.stimulus[:, chosen]).mean(values)
+
+    def shuffled_similarity(self, chosen: np.ndarray) -> np.ndarray:
+        """The mean similarity of each `chosen` pair with its sequences shuffled. Fewer pairs get more shuffles."""
+        viewing, members, total = self.sequences.fixations.viewing_of, self.members[:, chosen], np.zeros(chosen.sum())
+        shuffles = np.clip(_SHUFFLED_PAIRS // len(total), *_SHUFFLES)
+        for _ in range(shuffles):
+            words = self._words(self.sequences.part[np.argsort(viewing + self.rng.random(len(viewing)))])
+            total += similarities(*words[members].tolist())
+        return total / shuffles
+
+    def _words(self, parts: np.ndarray) -> np.ndarray:
+        text, starts = _spelled(parts[None])[0], self.sequences.fixations.starts.tolist()
+        return np.array([text[start:stop] for start, stop in pairwise([*starts, len(text)])], object)
+
+
 def similarity_summary(data: Labelled) -> dict[str, float]:
     """One row of `part_similarity`, for a category with at least two viewers."""
-    sequences, rng = data.sequences, random_stream(data.seed, "similarity")
-    lengths, count = sequences.fixations.lengths, len(sequences.fixations.starts)
-    text = _spelled(sequences.part[None])[0]
-    words = np.array([text[start:stop] for start, stop in pairwise([0, *np.cumsum(lengths)])], object)
-
-    possible = count * (count - 1)
-    pairs = np.arange(possible) if possible <= MOST_PAIRS else rng.choice(possible, MOST_PAIRS, replace=False)
-    first, second = np.divmod(pairs, count - 1)
-    second += second >= first
-    # Someone who saw a stimulus twice is not compared with themselves.
-    viewer = sequences.fixations.viewer[sequences.fixations.starts]
-    first, second = (member[viewer[first] != viewer[second]] for member in (first, second))
-    similarity = similarities(words[first].tolist(), words[second].tolist())
-    common = np.rint(similarity * np.maximum(lengths[first], lengths[second]))
-    z = _z_scores(words, first, lengths[second], common, np.arange(data.parts), rng)
-    matched = _z_scores(words, first, lengths[second], common, sequences.part, rng)
-
+    pairs = Pairs(data)
+    lengths = pairs.sequences.fixations.lengths[pairs.members]
+    common = np.rint(pairs.similarity * lengths.max(axis=0))
+    z, matched = (
+        _z_scores(pairs.words, pairs.members[0], lengths[1], common, urn, pairs.rng)
+        for urn in (np.arange(data.parts), pairs.sequences.part)
+    )
     medians, intervals = dict[str, float](), dict[str, float]()
     for name, prefix, values in (
-        ("similarity", "", similarity),
+        ("similarity", "", pairs.similarity),
         ("z", "z_", z),
         ("z_frequency_matched", "z_frequency_matched_", matched),
     ):
-        medians[f"median_{name}"], low, high = _median_of_pairs(values, first, second, data.seed[0])
+        medians[f"median_{name}"], low, high = _median_of_pairs(values, pairs)
         intervals |= {f"{prefix}ci_low": low, f"{prefix}ci_high": high}
-    counts = {"n": count, "pairs": len(first), "pairs_sampled": possible > MOST_PAIRS}
-    return medians | intervals | counts | {"pairs_without_z": int(np.count_nonzero(np.isnan(z) | np.isnan(matched)))}
+    counts = {"n": len(pairs.words), "pairs": len(common), "pairs_sampled": pairs.sampled}
+    counts["pairs_without_z"] = int(np.count_nonzero(np.isnan(z) | np.isnan(matched)))
+    return medians | intervals | counts | order_effect(pairs)
+
+
+def order_effect(pairs: Pairs) -> dict[str, float]:
+    """How much more alike two people's sequences are than the same parts in shuffled order, with a one-sided p."""
+    chosen = pairs.of_two_people
+    if not chosen.any():
+        return dict.fromkeys(["order_effect", "order_ci_low", "order_ci_high", "p_order"], np.nan)
+    found = pairs.mean(pairs.similarity[chosen] - pairs.shuffled_similarity(chosen), chosen)
+    return {"order_effect": found.value} | interval(found, "order_") | {"p_order": p_above(found)}
 
 
 def _spelled(parts: np.ndarray) -> list[str]:
@@ -79,21 +120,18 @@ def _z_scores(
     return (common - mean[first, column]) / np.where(sd > 0, sd, np.nan)[first, column]
 
 
-def _median_of_pairs(values: np.ndarray, first: np.ndarray, second: np.ndarray, seed: int) -> tuple[float, ...]:
-    """The median and its 95% interval.
+def _median_of_pairs(values: np.ndarray, pairs: Pairs) -> tuple[float, ...]:
+    """The median and its 95% interval, by Woodruff's method.
 
-    Pairs share sequences, so the sequences are resampled: each has a share of its pairs below the median, the mean
-    share has an interval, and that is carried back through the quantiles (Woodruff's method).
+    The share of pairs below the median has an interval, which is carried back through the quantiles. Similarities take
+    few values, so the quantiles run between them.
     """
     known = ~np.isnan(values)
     if not known.any():
         return np.nan, np.nan, np.nan
-    values, members = values[known], np.concatenate([first[known], second[known]])
-    median = np.median(values)
-    below, pairs = np.bincount(members, np.tile(np.sign(median - values) / 2, 2)), np.bincount(members)
-    shares = below[pairs > 0] / pairs[pairs > 0]
-    if len(shares) < 4:
-        return median, np.nan, np.nan
-    # A sequence is either member of a pair, which doubles its pull on the median.
-    reach = 2 * (np.array(bootstrap_interval(shares, seed=seed)) - shares.mean())
-    return median, *np.quantile(values, np.clip(0.5 + reach, 0, 1))
+    median = np.median(values[known])
+    below = pairs.mean(np.sign(median - values[known]) / 2, known)
+    reach = below.ci_high - below.value
+    distinct, counts = np.unique(values[known], return_counts=True)
+    low, high = np.interp([0.5 - reach, 0.5 + reach], (np.cumsum(counts) - counts / 2) / counts.sum(), distinct)
+    return (median, min(low, median), max(high, median)) if reach < 0.5 else (median, np.nan, np.nan)

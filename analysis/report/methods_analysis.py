@@ -30,18 +30,11 @@ _AUGMENTED = {
     "rnn": "the recurrent network",
     "lstm": "the LSTM",
 }
-_RESAMPLED = {
-    "ioc_by_category": "stimuli for a category's congruency",
-    "category_prediction": "what was held out for category rates",
-    "part_similarity": "sequences for their similarity",
-    "part_prediction": "stimuli for a category's part accuracy",
-    "duration_count_correlation": "categories for the correlation",
-}
 _PART_SPLITS = {"sequence": "by viewing", "stimulus": "by stimulus"}
 
 
 def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
-    tables, facts = results.tables, results.facts
+    tables = results.tables
     paragraphs: dict[str, list[str]] = {}
     if any(len(variable.rows) for variable in results.compared):
         paragraphs |= comparison_paragraphs(results)
@@ -53,14 +46,8 @@ def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
         paragraphs["Category prediction"] = _categories(results)
     if "part_assignment" in tables:
         paragraphs["Parts"] = _parts(results)
-    units = [unit for name, unit in _RESAMPLED.items() if name in tables and tables[name]["ci_low"].notna().any()]
-    if units:
-        paragraphs["Intervals"] = [
-            f"Each is the 95% percentile interval of {whole(facts['resamples'])} bootstrap samples, "
-            f"of {listed(units)}.",
-            "Other values over several categories resampled the categories."
-            * bool({"ioc_summary", "part_prediction_summary"} & tables.keys()),
-        ]
+    if any("ci_low" in table and table["ci_low"].notna().any() for table in tables.values()):
+        paragraphs["Intervals"] = ["Each is a 95% interval from the jackknife over participants and over stimuli."]
     return paragraphs
 
 

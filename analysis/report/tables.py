@@ -201,8 +201,12 @@ def regime_ablation(results: Results) -> Iterator[Element]:
         results.rows("regime_ablation"),
         {"Trained on": lambda row: row.train_regime, "Tested on": lambda row: row.test_regime, **_DURATIONS},
         {
-            **_RATES,
-            "Categories above chance": lambda row: f"{row.above_chance} of {row.n}",
+            "Mean rate": lambda row: percent(row.mean_rate),
+            "Matched rate (95% CI)": lambda row: estimate(
+                row.matched_rate, row.matched_ci_low, row.matched_ci_high, percent
+            ),
+            "Chance": lambda row: percent(row.chance),
+            "Categories above chance": lambda row: f"{whole(row.matched_above_chance)} of {row.n}",
             "Sign test p": lambda row: p_value(row.p_sign),
         },
         ("regime_ablation", "regime_ablation_by_category"),

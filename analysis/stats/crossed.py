@@ -32,10 +32,10 @@ def mean(values: ArrayLike, participant: ArrayLike, stimulus: ArrayLike) -> Esti
     estimate = crossed_estimate(total / count, *variances)
     if not ((filled == 0) | (filled == 1)).all():
         return estimate
-    return _wilson(estimate, count + 0 * (variances[0].value + variances[1].value))
+    return wilson(estimate, count + 0 * (variances[0].value + variances[1].value))
 
 
-def _wilson(share: Estimate, count: np.ndarray) -> Estimate:
+def wilson(share: Estimate, count: np.ndarray) -> Estimate:
     """For as many independent viewings as would give the same standard error. `count` is NaN if units are too few."""
     spread = share.value * (1 - share.value)
     effective = np.where(spread > 0, np.minimum(spread / share.se**2, count), count)

@@ -27,6 +27,7 @@ def figures(results: Results) -> Iterator[Figure]:
             groups = {str(row.category): str(row.group) for row in results.rows("category_groups", level).itertuples()}
             stimuli = results.fixations_in(level).groupby("category")["stimulus"].nunique()
             sketches, hotspots = results.arrays("category_sketch", level), results.rows("hotspots", level)
+            hotspots = hotspots[hotspots["p"] <= 0.05] if len(hotspots) else hotspots
             title = level_title(results, "Figure 5. Category maps", level)
             draw = partial(_draw, maps, sketches, groups, hotspots, stimuli)
             yield Figure("figure5", title, ("hotspots", "category_groups", "counts"), draw, level)

@@ -27,13 +27,15 @@ def probabilities(predicted):
 
 def test_a_planted_effect_is_recovered(model):
     found = summary(cohort(), model)
-    assert len(found) == 4 and (found["ci_low"] > 2 * found["chance"]).all() and (found["p_permutation"] == 0.001).all()
+    assert len(found) == 4 and (found["ci_low"] > 2 * found["chance"]).all() and (found["p_permutation"] < 0.01).all()
+    assert (found["p_permutation"][found["split"] == "stimulus"] == 0.001).all()
 
 
 def test_an_effect_of_the_stimulus_alone_does_not_reach_new_stimuli(model):
     table = cohort(stimuli=200, category_share=0, stimulus_share=0.7)
-    assert (summary(table, model, split="subject")["ci_low"] > 0.22).all()
-    assert (abs(summary(table, model, split="stimulus")["mean_rate"] - 0.2) < 0.06).all()
+    seen, new = (rows for _, rows in summary(table, model).groupby("split", sort=False))
+    assert seen.eval("ci_low > 0.22 and ci_low < control_rate < ci_high and p_permutation > 0.05").all()
+    assert new.eval("abs(mean_rate - 0.2) < 0.06 and p_permutation > 0.05").all()
 
 
 @pytest.mark.parametrize(("split", "shuffled"), [("subject", shuffled_viewings), ("stimulus", shuffled_stimuli)])

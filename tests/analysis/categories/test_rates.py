@@ -13,7 +13,7 @@ from tests.analysis.maps.tables import listed
 def test_each_participant_counts_once_in_a_category():
     rows = [("A", "a/1", 1, 1), ("B", "a/1", 2, 2), ("A", "a/2", 3, 3), ("A", "a/3", 4, 4), ("A", "b/1", 5, 5)]
     rates, predicted = Rates(to_viewings(listed(rows)), 0), np.array([0, 0, 1, 1, 1])
-    assert rates.of(predicted) == pytest.approx([(1 / 3 + 1) / 2, 1])
+    assert rates.of(predicted == rates.viewings.label) == pytest.approx([(1 / 3 + 1) / 2, 1])
     confusion = rates.confusion(predicted)
     assert confusion[["category", "predicted", "viewings"]].to_numpy().tolist() == [
         ["a", "a", 2],
@@ -23,15 +23,12 @@ def test_each_participant_counts_once_in_a_category():
     assert confusion["share"].tolist() == pytest.approx([2 / 3, 1 / 3, 1])
 
 
-def test_intervals_resample_what_the_split_holds_out():
-    viewings = to_viewings(included_fixations(cohort(categories=2, stimuli=100, participants=8)))
-    # Half of the stimuli are always right: participants agree exactly, and stimuli differ as coins do.
-    predicted = np.where(viewings.stimulus % 2, viewings.label, 1 - viewings.label)
-    by_subject, by_stimulus = (
-        Rates(viewings, 0).with_intervals(predicted, split)[1] for split in ("subject", "stimulus")
-    )
-    assert by_subject["ci_high"] - by_subject["ci_low"] < 0.01
-    assert by_stimulus["ci_high"] - by_stimulus["ci_low"] == pytest.approx(2 * 1.96 * 0.05, abs=0.03)
+@pytest.mark.parametrize("unit", ["stimulus", "participant"])
+def test_both_stimuli_and_participants_widen_the_interval(unit):
+    viewings = to_viewings(included_fixations(cohort(categories=2, stimuli=100, participants=100, fixations=1)))
+    # Half of one kind of unit are always right, so they differ as coins do, while the other kind agree exactly.
+    found = Rates(viewings, 0).sample.rate(getattr(viewings, unit) % 2)
+    assert found.ci_high - found.ci_low == pytest.approx(1.5 * 2 * 1.96 * 0.05, abs=0.03)
 
 
 def test_a_category_that_is_one_group_of_participants_is_never_significant():

@@ -11,8 +11,9 @@ from sketchgaze.analysis.categories.predict import predict_category
 from sketchgaze.analysis.dataset.fixation_table import countable, included_fixations
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.findings import Findings
-from sketchgaze.analysis.maps.category_maps import find_hotspots, map_findings
+from sketchgaze.analysis.maps.category_maps import map_findings
 from sketchgaze.analysis.maps.congruency import ioc_findings
+from sketchgaze.analysis.maps.hotspots import find_hotspots
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.simulate import simulate
 from sketchgaze.stimuli.catalogue import read_catalogue
@@ -54,10 +55,19 @@ def test_category_and_marginalised_maps_are_the_equations():
 
 
 def test_hotspots_and_groups():
-    found = map_findings(listed(SPOTS), {})
+    found = map_findings(listed([(who, f"{name}{n}", x, y) for who, name, x, y in SPOTS for n in range(12)]), {})
+    assert (pooled(found, "hotspots")["p"] < 0.05).all()
     assert pooled(found, "category_groups")["group"].tolist() == ["central", "off-centre", "multiple"]
     places = pooled(found, "hotspots").sort_values(["category", "y"])[["x", "y"]]
     np.testing.assert_allclose(places, [[0.5, 0.5], [0.2, 0.8], [0.85, 0.15], [0.85, 0.85]], atol=0.005)
+
+
+def test_the_peak_of_one_stimulus_or_of_one_viewer_is_no_hotspot():
+    by_own_viewer = [(name, f"{name}{n}", x, y) for _, name, x, y in SPOTS for n in range(12)]
+    for rows in (SPOTS, by_own_viewer):
+        found = map_findings(listed(rows), {})
+        assert (pooled(found, "hotspots")["p"] > 0.5).tolist() == [True] * 4
+        assert set(pooled(found, "category_groups")["group"]) == {"none"}
 
 
 def test_a_low_peak_is_no_hotspot_and_alike_categories_have_none():
@@ -90,12 +100,40 @@ def test_counts_and_the_trade_of_duration_for_count():
     assert pooled(found, "duration_count_correlation")["r"].item() == pytest.approx(-1)
 
 
+def test_a_clipped_fixation_counts_but_has_no_part_in_the_usual_duration():
+    table = listed(
+        [("P", f"{name}/1", 5, 5, ms) for name, own in (("a", 400), ("b", 300), ("c", 200)) for ms in (own, 9)]
+    )
+    table = pd.concat([table, table.tail(1).assign(fixation_index=3)])
+    found = map_findings(table.assign(clipped=table["duration_ms"] == 9), {})
+    assert pooled(found, "counts")[["fixations", "median_duration_ms"]].to_numpy().tolist() == [[7, 300]]
+    assert pooled(found, "duration_count_by_category")["mean_duration_ms"].tolist() == [400, 300, 200]
+
+
+@pytest.mark.parametrize("categories_differ", [False, True])
+def test_duration_and_count_have_a_small_p_only_if_categories_trade_them(categories_differ):
+    table = cohort(categories=15, stimuli=90, fixations=12)
+    table = table[
+        table.groupby(["participant", "stimulus"]).cumcount()
+        < 20 - categories_differ * pd.factorize(table["category"])[0]
+    ]
+    # Every viewing lasts 3 s.
+    table = table.assign(duration_ms=3000 / table.groupby(["participant", "stimulus"])["x_px"].transform("size"))
+    found = map_findings(table, {})
+    row, means = pooled(found, "duration_count_correlation").iloc[0], pooled(found, "duration_count_by_category")
+    assert row["r"] == pytest.approx(means["mean_fixations"].corr(means["mean_duration_ms"]))
+    assert row["ci_low"] < row["r"] < row["ci_high"] < -0.5
+    assert row["control_r"] < -0.9
+    assert (row["p"] < 0.05) == categories_differ
+
+
 def test_effect_of_durations():
     found = category_findings(cohort(), models=["paper"])
     rates = pooled(found, "category_prediction", split="subject").pivot(
         index="category", columns="durations", values="rate"
     )
     gain, effect = rates[True] - rates[False], pooled(found, "duration_effect", split="subject")
+    assert effect["ci_low"].item() < effect["gain"].item() == pytest.approx(gain.mean())
     assert effect["d_paired"].item() == pytest.approx(gain.mean() / gain.std())
     assert effect["d_pooled"].item() == pytest.approx(gain.mean() / np.sqrt(rates.var().mean()))
 
@@ -180,9 +218,9 @@ def test_what_sketches_plant_in_a_simulated_study_is_recovered(tmp_path):
     simulate(study)
     found = everything(countable(load_sources([study.folder]).fixations))
     summary, ioc = pooled(found, "category_summary"), pooled(found, "ioc_summary")
-    assert (
-        len(summary) == 8 and (summary["ci_low"] > summary["chance"]).all() and (summary["p_permutation"] < 0.01).all()
-    )
+    assert len(summary) == 8 and (summary["ci_low"] > summary["chance"]).all()
+    assert summary.eval("p_permutation < 0.01 or split == 'subject'").all()
+    assert (summary["control_rate"] < summary["mean_rate"]).sum() == 4
     assert ioc["ci_low"].item() > ioc["random_ci_high"].item()
 
 

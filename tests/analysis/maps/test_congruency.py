@@ -5,11 +5,16 @@ from hypothesis import given, strategies as st
 
 from benchmarks.cohorts import cohort
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
-from sketchgaze.analysis.maps import congruency as module
-from sketchgaze.analysis.maps.congruency import Negatives, congruency, ioc_findings, random_congruency
+from sketchgaze.analysis.maps import shuffled_auc as module
+from sketchgaze.analysis.maps.congruency import ioc_findings, stimulus_means
+from sketchgaze.analysis.maps.shuffled_auc import Negatives, pair_scores, random_scores, viewer_scores
 from sketchgaze.analysis.maps.viewings import to_viewings
 from tests.analysis.maps import brute_force
 from tests.analysis.maps.tables import generated, listed, pooled, real
+
+
+def congruency(viewings):
+    return stimulus_means(viewings, viewer_scores(viewings))
 
 
 @pytest.mark.parametrize("name", ["osie", "poet_sample"])
@@ -102,6 +107,28 @@ def test_category_is_the_median_of_its_stimuli_with_two_viewers():
 
 def test_only_the_random_baseline_follows_the_seed():
     viewings = to_viewings(included_fixations(cohort()))
-    first, again, other = (random_congruency(viewings, seed) for seed in (1, 1, 2))
+    first, again, other = (random_scores(viewings, seed) for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).any()
     assert first.mean() == pytest.approx(0.5, abs=0.03) and congruency(viewings).mean() > 0.7
+
+
+def test_with_two_viewers_a_pair_is_the_papers_congruency():
+    viewings = to_viewings(generated(1, stimuli=8, people=2, snap_px=1))
+    pairs, scores = pair_scores(viewings)
+    assert (viewings.participant[pairs[0]] != viewings.participant[pairs[1]]).all()
+    np.testing.assert_allclose(scores, congruency(viewings)[viewings.stimulus[pairs[0]]], atol=1e-9)
+
+
+def test_more_viewers_raise_the_papers_congruency_and_not_that_of_pairs():
+    many, two = (to_viewings(included_fixations(cohort(stimuli=150, participants=count))) for count in (6, 2))
+    assert congruency(many).mean() > congruency(two).mean() + 0.04
+    assert pair_scores(many)[1].mean() == pytest.approx(pair_scores(two)[1].mean(), abs=0.015)
+
+
+def test_participants_who_differ_widen_the_interval():
+    table = cohort(stimuli=100, participants=6)
+    shifted = table.assign(x_px=table["x_px"] + 90 * (table["participant"] < "all002"))
+    alike, unlike = (
+        pooled(ioc_findings(one), "ioc_summary").eval("ci_high - ci_low").item() for one in (table, shifted)
+    )
+    assert unlike > 1.5 * alike

@@ -82,6 +82,15 @@ def test_accuracy_is_averaged_over_sequences(monkeypatch):
     np.testing.assert_array_equal(np.nanmax(score_trials(data, "sequence", ["majority"])[0], axis=0), [1, 0.25, 0])
 
 
+def test_the_summary_is_the_mean_over_categories_with_its_gain_over_the_commonest_part():
+    both = counted(pd.concat([table(32), table(16, 1, "dog")]))
+    tables, alone = (part_findings(both, {}, models=models).tables for models in (["pmap", "majority"], ["pmap"]))
+    means = tables["part_prediction"].query("split == 'stimulus'").groupby("model")["accuracy"].mean()
+    row = alone["part_prediction_summary"].query("split == 'stimulus'").iloc[0]
+    assert (row["accuracy"], row["gain"]) == pytest.approx((means["pmap"], means["pmap"] - means["majority"]))
+    assert 0 < row["gain_ci_low"] < row["gain"] < row["gain_ci_high"]
+
+
 def test_results_depend_on_the_seed_and_on_nothing_else():
     cats, dogs = table(16), table(16, 1, "dog")
     both = counted(pd.concat([cats, dogs]))

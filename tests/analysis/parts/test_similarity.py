@@ -51,7 +51,23 @@ def test_the_median_is_over_all_pairs_of_labelled_fixations():
     row = similarity_summary(training(sequences, 3))
     assert row["median_similarity"] == pytest.approx(np.median([needleman_wunsch(*p) for p in permutations(kept, 2)]))
     assert (row["n"], row["pairs"], row["pairs_sampled"]) == (5, 20, False)
-    assert row["ci_low"] <= row["median_similarity"] <= row["ci_high"]
+    assert np.isnan([row["ci_low"], row["p_order"]]).all(), "two stimuli say too little about others"
+
+
+def test_only_a_shared_order_has_an_order_effect():
+    rng = np.random.default_rng(0)
+    # Each viewing has two parts of its own, so that neither of the z-scores' baselines fits it.
+    sequences = [rng.choice(rng.choice(4, 2, replace=False), 6) for _ in range(60)]
+    free, ordered = (similarity_summary(training(own, 4)) for own in (sequences, np.sort(sequences)))
+    assert free["order_ci_low"] < 0 < free["order_ci_high"]
+    assert free["p_order"] > 0.05
+    assert free["ci_low"] < free["median_similarity"] < free["ci_high"]
+    assert ordered["order_ci_low"] > 0
+    assert ordered["p_order"] < 0.01
+
+
+def test_the_order_effect_of_two_parts_in_one_order_is_a_quarter():
+    assert similarity_summary(training([[0, 1]] * 16, 2))["order_effect"] == pytest.approx(1 - 0.75, abs=0.01)
 
 
 def test_a_person_is_not_compared_with_their_own_second_viewing():

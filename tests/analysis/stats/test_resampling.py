@@ -2,26 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sketchgaze.analysis.stats.resampling import (
-    bootstrap_interval,
-    cohens_d,
-    correlation,
-    percentile_intervals,
-    sign_test,
-)
+from sketchgaze.analysis.stats.resampling import cohens_d, shuffled_within, sign_test
 
 
-def test_the_interval_of_a_mean_is_the_normal_one():
-    values = np.random.default_rng(0).normal(size=3000)
-    half = 1.96 * values.std() / np.sqrt(len(values))
-    assert bootstrap_interval([*values, np.nan]) == pytest.approx(values.mean() + np.array([-half, half]), abs=half / 8)
-    assert bootstrap_interval(values, seed=1) == bootstrap_interval(values, seed=1) != bootstrap_interval(values)
-    assert np.isnan(bootstrap_interval([1, np.nan])).all()
-
-
-def test_percentiles_pass_over_nan():
-    rows = np.array([[*range(201), np.nan], [np.nan] * 202])
-    np.testing.assert_array_equal(percentile_intervals(rows), [[5, np.nan], [195, np.nan]])
+def test_shuffles_stay_in_their_blocks_after_the_true_labels():
+    arranged = shuffled_within(np.arange(6), np.array([0, 1, 0, 1, 0, 2]), 200, seed=0)
+    assert arranged[0].tolist() == list(range(6))
+    assert [set(column) for column in arranged.T[[0, 1, 5]].tolist()] == [{0, 2, 4}, {1, 3}, {5}]
+    assert (np.sort(arranged) == np.arange(6)).all()
 
 
 def test_cohens_d():
@@ -32,11 +20,3 @@ def test_cohens_d():
 @pytest.mark.parametrize(("above", "below"), [(12, 1), (0, 5), (700, 650)])
 def test_sign_test(above, below):
     assert sign_test(above, below) == pytest.approx(stats.binomtest(above, above + below, alternative="greater").pvalue)
-
-
-def test_correlation():
-    first, noise = np.random.default_rng(0).normal(size=(2, 80))
-    found, expected = correlation(first, noise - 0.2 * first), stats.pearsonr(first, noise - 0.2 * first)
-    assert found["r"] == pytest.approx(expected.statistic)
-    assert found["p"] == pytest.approx(expected.pvalue, abs=0.04)
-    assert (found["ci_low"], found["ci_high"]) == pytest.approx(tuple(expected.confidence_interval()), abs=0.06)
