@@ -1,7 +1,7 @@
 """False alarms, coverage and power of the comparisons: `python -m benchmarks.comparisons [--cohorts N] [PART...]`.
 
-The parts are `null`, `planted`, `peer` and `designs`. The first three use real gaze from ../shared.
-`peer` needs R with lmerTest.
+The parts `null`, `planted` and `peer` use real gaze from ../shared, and `designs` and `designs-peer` use simulated
+values. The peer is R's lmerTest.
 
 To check a further p or interval on the null cohorts, yield it from a function in `NULL_CHECKS`.
 """
@@ -136,6 +136,9 @@ def check_peer(cohorts: int) -> Iterator[bool]:
         fewer = (null_cohorts.fewer(null_cohort(design, seed), level, 0.25, seed) for seed in range(cohorts // 4))
         for measure, planted in (("mean_duration_ms", longer), ("fixations", fewer)):
             yield _beside_lmer(f"{design}, {measure}", [_viewing_values(table, measure, level) for table in planted])
+
+
+def check_peer_on_designs(cohorts: int) -> Iterator[bool]:
     for name, noise, effect in designs.BESIDE_THE_PEER:
         labels = dict(zip(("participant", "stimulus", "level"), designs.layout(name), strict=True))
         values = designs.null_values(*labels.values(), noise, cohorts // 4) + effect * labels["level"][:, None]
@@ -178,7 +181,13 @@ def design_rates(name: str, noise: str, cohorts: int) -> tuple[float, float]:
     return (p <= 0.05).mean(), ((own.ci_low <= truth) & (truth <= own.ci_high)).mean()
 
 
-PARTS = {"null": check_null, "planted": check_planted, "peer": check_peer, "designs": check_designs}
+PARTS = {
+    "null": check_null,
+    "planted": check_planted,
+    "peer": check_peer,
+    "designs": check_designs,
+    "designs-peer": check_peer_on_designs,
+}
 
 
 def main() -> None:
