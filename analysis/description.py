@@ -209,7 +209,7 @@ def _papers_protocols(dataset: Dataset, fixations: pd.DataFrame, by: str) -> dic
     """`primed` or `unprimed`, for each level that was recorded wholly with that protocol's phases and stimulus area."""
 
     def trial(protocol: Protocol | None) -> object:
-        return protocol and (protocol.is_plain, protocol.shown_phases, protocol.appearance.area_px)
+        return protocol and protocol.is_plain and (protocol.timing, protocol.appearance.area_px)
 
     papers = {trial(load_protocol(name)): name for name in ("primed", "unprimed")}
     followed = {label: papers.get(trial(stored_protocol(one.details))) for label, one in dataset.sessions.items()}

@@ -64,6 +64,8 @@ def weaknesses(study: Study) -> Iterator[str]:
     if (minutes := session_minutes(protocol, _longest_session(study))) > _LONG_MINUTES:
         yield f"A session takes about {minutes} minutes. Raise `groups`, so that each person sees fewer sketches."
     for phase in protocol.shown_phases:
+        if phase.show not in SHOWS and not placeholders(phase.show):
+            yield f"{phase.show!r} is none of {listed(SHOWS)}, so the study needs your function for it, from Python."
         names = [name for name in placeholders(phase.get("correct")) if name in rows]
         if phase.get("correct") and not phase.get("typed"):
             asked = rows.drop_duplicates(

@@ -5,7 +5,6 @@ import pytest
 import sketchgaze as sg
 from sketchgaze.analysis.dataset.sessions import REPEAT
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
-from sketchgaze.protocols.methods import design_words
 from tests.experiment.rigged import run_rigged
 from tests.protocols.changed import changed
 from tests.stimuli.folders import write_images
@@ -25,7 +24,7 @@ def test_a_templates_conditions_are_compared(name, reference, levels, words, tmp
     people = 3 if len(sg.load_protocol(name).rotated) == 3 else 4
     study = small_study(tmp_path, name, design={"participants": people, "practice_trials": 0})
     sg.simulate(study)
-    tables = sg.compare(study.folder, measures=["fixations"]).tables
+    tables = sg.analyze(study.folder, tmp_path / "out", only="compare").tables
     compared = tables["comparisons"]
     assert (set(compared["by"]), set(compared["reference"]), set(compared["level"])) == (
         {"condition"},
@@ -33,7 +32,7 @@ def test_a_templates_conditions_are_compared(name, reference, levels, words, tmp
         levels,
     )
     assert len(tables["viewings"]) == len(study.plan) and set(tables["viewings"]["excluded"]) == {""}
-    assert words in design_words(study.protocol)
+    assert words in " ".join((tmp_path / "out/methods.txt").read_text("utf-8").split())
 
 
 def test_a_planned_second_viewing_counts_and_one_after_an_interruption_does_not(tmp_path):
