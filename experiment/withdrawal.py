@@ -156,7 +156,8 @@ class _Search:
             return False
         has_id = re.search(rf"(?i)(?<![a-z0-9]){re.escape(self._who)}(?![0-9])", inside.as_posix())
         is_opaque = path in self._damaged or path.suffix.lower() in _ARCHIVES
-        return bool(has_id) or is_opaque or True in self._owners[_stem(path.name)]
+        owners = self._owners[_stem(path.name)]
+        return True in owners if owners else bool(has_id) or is_opaque
 
 
 def _start_of(ref: SessionRef) -> str:

@@ -15,6 +15,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
+from sketchgaze.analysis.dataset.private import personal_columns, without_names
 from sketchgaze.analysis.dataset.stored import (
     Place,
     Places,
@@ -29,6 +30,7 @@ from sketchgaze.analysis.dataset.stored import (
     protocol_note,
     read_places,
 )
+from sketchgaze.analysis.dataset.viewings import further_columns
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.session.identity import holds_place, identity_of
 from sketchgaze.errors import InputError
@@ -103,6 +105,8 @@ def open_cohorts(sources: Sequence[Source] | Source, px_per_degree: float | None
             raise InputError(f"{folders}: all who were recorded have withdrawn, so there are no data.")
         raise InputError(f"{folders}: nobody has been recorded yet. Use `sketchgaze run`, or `sketchgaze simulate`.")
     _name(kept)
+    for cohort in kept:
+        _hide_names(cohort, notes)
     return kept
 
 
@@ -232,3 +236,17 @@ def _name(cohorts: list[Cohort]) -> None:
         taken = {name.casefold() for one in cohorts if one is not cohort for name in (one.name, one.source_name)}
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         cohort.name = next(name for name in names if name.casefold() not in taken)
+
+
+def _hide_names(cohort: Cohort, notes: list[str]) -> None:
+    """A session's variables pass through `without_names` where they are taken from it."""
+    personal = personal_columns({name: None for ref in cohort.sessions for name in ref.session.trials.columns})
+    if (table := cohort.table) is not None:
+        personal = personal_columns(further := further_columns(table))
+        shown = without_names({name: table[name] for name in ("stimulus", "session", *further)})
+        cohort.table = table.drop(columns=personal).assign(**shown)
+    if personal:
+        notes.append(
+            f"{cohort.source_name}: no result or export has {listed(personal)}, which may identify someone. If a "
+            "column is a variable of the design, give it another name."
+        )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, to_variable
 from sketchgaze.analysis.dataset.fixation_table import mark_off_stimulus
+from sketchgaze.analysis.dataset.private import without_names
 from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, SHORTEST_SACCADE_MS, with_empty_viewings
 from sketchgaze.analysis.events.quality import judge
@@ -133,7 +134,7 @@ def _viewings(session: Session, verdicts: Verdicts, participant: str, session_la
         **{name: trials[name] for name in ("trial", "block", "stimulus", "category", "onset_ms", "offset_ms")},
         **{name: trials[name] for name in ("left_px", "top_px")},
         "regime": np.array([regime or POOLED for regime in trial_regimes(session)], object),
-        **variable_columns(session.trials),
+        **without_names(variable_columns(session.trials)),
     }
     rows = np.array(verdicts.viewed, int)
     return {name: values[rows] for name, values in columns.items()} | {

@@ -41,15 +41,17 @@ class Contents:
 
     def __init__(self, session: Session) -> None:
         trials, messages = session.trials, session.messages
-        done = trials[trials["status"] == "done"]
+        # Damage may leave a trial without its onset or its stimulus, and such a row says nothing new.
+        done = trials[trials["status"] == "done"].dropna(subset="onset_ms")
+        seen = trials[trials.get("exposed", trials["onset_ms"].notna()).astype(bool) & (trials["stimulus"] != "")]
         answers = done.melt(["onset_ms"], trial_variables(trials), "_name", "_value").dropna()
         # What is fitted or derived is left out, since it may change as a recording grows. So are warnings of damage.
         recorded = (
             session.samples[["x_px", "y_px", "pupil", "tracker_time_ms"]],
             messages.loc[messages["kind"] != "warning", ["time_ms", "kind", "text"]],
-            done[["trial", "stimulus", "onset_ms"]],
+            done[["onset_ms"]],
             answers[answers["_value"].astype(bool)].drop(columns="_value"),
-            trials.loc[trials.get("exposed", trials["onset_ms"].notna()).astype(bool), ["trial"]],
+            seen[["trial", "stimulus"]],
             session.calibrations[["attempt", "time_ms", "error_deg"]],
             session.tracker_events[["onset_ms", "offset_ms"]],
         )

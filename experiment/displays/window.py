@@ -254,12 +254,24 @@ class WindowDisplay(Display):
 
 
 def has_screen() -> bool:
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY"))
+    """On Linux, whether an X server answers at DISPLAY."""
+    if sys.platform != "linux":
+        return True
+    if not os.environ.get("DISPLAY"):
+        return False
+    from pyglet import canvas
+
+    try:
+        canvas.get_display()
+    except canvas.xlib.NoSuchDisplayException:
+        return False
+    return True
 
 
 def _open_window(screen: Screen, look: Appearance, screen_number: int) -> Any:
     if not has_screen():
-        raise InputError('There is no screen (DISPLAY is not set). Use `display="virtual"`, or run under xvfb-run.')
+        why = f"no X server answers at DISPLAY={name}" if (name := os.environ.get("DISPLAY")) else "DISPLAY is not set"
+        raise InputError(f'There is no screen ({why}). Use `display="virtual"`, or run under xvfb-run.')
     from psychopy import logging
 
     logging.console.setLevel(logging.ERROR)  # It warns of a monitor profile, which the rig file replaces.

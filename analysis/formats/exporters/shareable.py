@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.load import Dataset
+from sketchgaze.analysis.dataset.private import without_names
 from sketchgaze.analysis.dataset.sessions import INTERRUPTED, variable_columns
 from sketchgaze.analysis.events.annotate import saccades_with_course
 from sketchgaze.analysis.session.model import COLUMNS, Session, trial_regimes
@@ -47,7 +48,9 @@ def shareable(dataset: Dataset, label: str) -> Session:
             tables[name] = frame.assign(**{column: frame[column] - origin_ms for column in _CLOCK_COLUMNS & set(frame)})
         tables["samples"]["tracker_time_ms"] -= tracker_origin_ms
     tables["trials"] = tables["trials"].assign(
-        regime=trial_regimes(whole), **variable_columns(whole.trials), excluded=_reasons(dataset, label, whole.trials)
+        regime=trial_regimes(whole),
+        **without_names(variable_columns(whole.trials)),
+        excluded=_reasons(dataset, label, whole.trials),
     )
     return dataclasses.replace(ref.session, **tables)
 

@@ -1,8 +1,10 @@
 """From a tracker's file to a session file."""
 
 import dataclasses
+import hashlib
 import json
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -23,6 +25,9 @@ from sketchgaze.tables.layout import escape_filename
 from sketchgaze.wording import pluralize
 
 DETECTED_FROM = "detected_from"  # The detail that marks a session as written by `detect`.
+# Such as P01, 007 or sub-03_run2: numbers, single letters and a few words that name nobody.
+_ID_WORD = r"(?:[a-z]|pp|vp|id|sub|subj|subject|participant|pilot|ses|session|run|block|part|day)(?![a-z])"
+_PLAIN_ID = re.compile(rf"(?i)(?:{_ID_WORD}|[0-9_-])+", re.ASCII)
 
 
 def import_recording(path: Path | str, out: Path | str, options: ImportOptions = DEFAULTS) -> Session:
@@ -77,11 +82,18 @@ def describe_session(session: Session) -> str:
 
 
 def participant_of(path: Path, stated: str) -> str:
-    """A vendor's own field for it is passed over, since it often holds a person's name."""
+    """A vendor's own field for it is passed over, since it often holds a person's name. So may a file's name."""
     if stated:
         return stated
-    name = escape_filename(Path(path.name.removesuffix(".gz")).stem)
-    notice(f"The participant is named {name!r}, after the file; `participant=` chooses.")
+    name = Path(path.name.removesuffix(".gz")).stem
+    if _PLAIN_ID.fullmatch(name):
+        notice(f"The participant is named {name!r}, after the file; `participant=` chooses.")
+        return name
+    with path.open("rb") as file:
+        name = "R" + hashlib.sha256(b"%d %b" % (path.stat().st_size, file.read(1_000_000))).hexdigest()[:8]
+    notice(
+        f"The participant of {path} is named {name!r}, since a file's name may be a person's; `participant=` chooses."
+    )
     return name
 
 

@@ -4,17 +4,24 @@ import base64
 import dataclasses
 import gzip
 import json
+import re
 import shutil
 import zipfile
 import zlib
 
 import h5py
+import pandas as pd
 import pytest
 
 from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.formats.exporters.exporting import export
+from sketchgaze.analysis.formats.importers.importing import import_recording, participant_of
+from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.session.model import table
+from sketchgaze.experiment.participant_files import Intake
+from tests.analysis.formats.importers import files
 from tests.analysis.report.tables import fixation_table, words
-from tests.analysis.session.made import make_session, make_study, record, saved
+from tests.analysis.session.made import make_session, make_study, record, saved, with_trials
 from tests.markers import MARKER, files_holding
 
 
@@ -71,6 +78,44 @@ def test_a_name_in_paths_messages_and_intake_reaches_no_result(tmp_path, caplog)
         *(("session", name) for name in ("P01", "P02", "P03", "S1")),
         ("fixation table", "1"),
     ]
+
+
+def test_a_name_in_sources_and_columns_reaches_no_result_and_no_export(tmp_path):
+    home = tmp_path / MARKER
+    columns = {"file": f"{MARKER}.csv", "picture": f"C:\\Users\\{MARKER}\\a.png", "Notes": MARKER, "Last name": MARKER}
+    columns |= {"edf": f"{MARKER}.EDF", "folder": f"/home/{MARKER}/data", "cue": "and/or", "name_response": "/a/b.edf"}
+    studies = [make_study(home / f"{MARKER}-{number}") for number in (1, 2)]
+    for study in studies:
+        for participant in ("P01", "P02"):
+            record(study, participant, lambda session: with_trials(**columns)(named(session)))
+            Intake(gender=MARKER, vision=MARKER, notes=MARKER).write(study, participant)
+        study.session_path("P02").rename(study.folder / "sessions" / f"{MARKER}.h5")
+    trials = pd.DataFrame([{"stimulus": "cat/1", "onset_ms": 1000, "offset_ms": 1400} | columns])
+    trials.to_csv(home / f"{MARKER}-trials.csv", index=False)
+    recording = files.saved(home / f"{MARKER}.asc", f"** RECORDED BY {MARKER}\n{files.asc()}MSG\t1990 {MARKER}\n")
+    options = {"trials": home / f"{MARKER}-trials.csv", "stimuli": studies[0].folder / "stimuli"}
+    options = ImportOptions(geometry=files.GEOMETRY, regime="free", stimulus_rect="screen", **options)
+    import_recording(recording, home / f"{MARKER}-imports" / f"{MARKER}.h5", options)
+    gaze = fixation_table(("cat", "dog"), stimuli=3).assign(regime="free", session=f"{MARKER}.asc", **columns)
+    gaze.to_csv(home / f"{MARKER}.csv", index=False)
+
+    recorded = [*(study.folder for study in studies), home / f"{MARKER}-imports"]
+    sources, joined = [*recorded, home / f"{MARKER}.csv"], {"same_person": [f"{MARKER}-1/P01={MARKER}-2/P02"]}
+    analyze(sources, home / "out" / "results", only="maps,compare", **joined)
+    for to in ("csv", "maps", "bids"):
+        export(recorded if to == "bids" else sources, to, home / "out" / to, **joined)
+    assert files_holding(home / "out") == []
+    exported = pd.read_csv(home / "out/csv/trials.csv")
+    assert set(exported["participant"][exported["session"] == "primed-2/P02"]) == {"primed/P01"}
+    for table_ in (exported, pd.read_csv(home / "out/csv/fixations.csv")):
+        assert table_[["cue", "name_response"]].drop_duplicates().values.tolist() == [["and/or", "/a/b.edf"]]
+        assert table_["picture"].str.endswith("/a.png").all() and table_["file"].nunique() == 1
+
+
+@pytest.mark.parametrize("stem", ["P01", "007", "sub-03_run2", "Ann", "P01_Ann", "js01", "a.b"])
+def test_an_import_is_named_after_its_file_only_if_that_is_an_id(tmp_path, stem):
+    name = participant_of(files.saved(tmp_path / f"{stem}.asc", "gaze"), "")
+    assert name == stem if stem in ("P01", "007", "sub-03_run2") else re.fullmatch("R[0-9a-f]{8}", name)
 
 
 @pytest.mark.parametrize(

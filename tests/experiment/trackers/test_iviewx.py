@@ -2,11 +2,13 @@ import socket
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.scene import Scene
+from sketchgaze.experiment.tracker_files import files_on_tracker
 from sketchgaze.experiment.trackers import iviewx as adapter
 from sketchgaze.experiment.trackers.base import FILE_CREATED, PUPIL, TRACKER_MS, X_PX, Y_PX, LinkLost, TrialLabel
 from sketchgaze.experiment.trackers.iviewx import IViewXTracker
@@ -261,6 +263,32 @@ def test_a_buffer_that_could_not_be_saved_is_saved_by_the_next_connection(iviewx
         assert saved_trials(emulator, [note.split()[-1][:-1] for note in bench.logged("note")]) == [[1], [1]]
     else:
         assert saved_trials(emulator, bench.logged(FILE_CREATED)) == [[1], [1]]
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_withdrawal_lists_just_the_files_that_hold_the_persons_gaze(iviewx, bench, killed):
+    def messages():
+        logged, bench.messages = pd.DataFrame(bench.messages, columns=["kind", "text"]), []
+        return logged
+
+    tracker, emulator = iviewx()
+    tracker.open(bench.setup())
+    block(tracker, bench, 1)
+    if killed:
+        tracker._link.close()
+        tracker._connection = None
+    tracker.close()
+    own = messages()
+    assert ("unsaved buffer" in files_on_tracker([own], [])[-1]) == killed
+
+    later = IViewXTracker(emulator.link())
+    later.open(bench.setup())
+    block(later, bench, 2)
+    later.close()
+    other = messages()
+    for trial, (theirs, others) in enumerate([(own, other), (other, own)], 1):
+        holding = [name for name in emulator.state.files if saved_trials(emulator, [name]) == [[trial]]]
+        assert len(holding) == 2 and files_on_tracker([theirs], [others]) == holding
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ def test_files_whose_names_are_not_utf8(tmp_path):
     import_recording(source, session, ImportOptions(trials=trials, stimulus_rect="screen"))
     detect(session, folder / "again.h5")
     table = shutil.copy(export(session, "csv", folder / "out") / "fixations.csv", source.with_suffix(".csv"))
-    assert set(load_sources(table).fixations["participant"]) == {r"gr\xf6\xdfe"}
+    assert set(load_sources(table).fixations["participant"]) == {read_session(session).participant}
 
 
 def test_an_export_says_why_its_fixation_table_is_empty(tmp_path, caplog):

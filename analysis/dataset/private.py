@@ -1,0 +1,53 @@
+"""What in a table's further columns may name a person or their files, and so enters no result or export."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES
+
+_PERSONAL_COLUMN = re.compile(
+    r"(participant|subject|recording|first|last|given|family|full|sur|user)name"
+    r"|initials|e?mail|phone|address|birthday|birthdate|dateofbirth|experimenter|operator|notes|comments?|remarks?"
+)
+_ABSOLUTE_PATH = re.compile(r"(?i)[a-z]:[/\\]|\\\\\w|~[/\\]|file:|/[^/\s]+/\S")
+_RECORDING = re.compile(r"(?i)\S.*\.(edf|asc|idf|h5|hdf5|journal|mat|xdf|psydat)(\.gz)?")
+_FILE_COLUMN = re.compile(r"session|(data|source|recording|edf|asc|log)?(file|filename|path|filepath)")
+
+
+def personal_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _PERSONAL_COLUMN.fullmatch(_letters(name))]
+
+
+def without_names(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Without personal columns, and with a code for each path and each recording's name. Equal values stay equal.
+
+    What a participant answered in a trial is data, and stays as it is.
+    """
+    kept = {name: values for name, values in columns.items() if not personal_columns([name])}
+    for name, values in kept.items():
+        if values.dtype.kind not in "iufb" and not name.endswith("_response"):
+            codes = {text: _coded(name, text) for text in pd.unique(values) if isinstance(text, str)}
+            if any(text != code for text, code in codes.items()):
+                kept[name] = pd.Series(values).replace(codes).to_numpy()
+    return kept
+
+
+def _letters(name: str) -> str:
+    return re.sub("[^a-z]", "", name.lower().removeprefix("trial_"))
+
+
+def _coded(column: str, text: str) -> str:
+    """An image keeps its own name, which says what was shown."""
+    if text.lower().endswith(tuple(STIMULUS_SUFFIXES)):
+        folder, _, name = text.replace("\\", "/").rpartition("/")
+        return f"folder-{_code(folder)}/{name}" if _ABSOLUTE_PATH.match(text) else text
+    is_file = _FILE_COLUMN.fullmatch(_letters(column)) and re.search(r"\.[A-Za-z]\w{1,4}$", text)
+    return f"file-{_code(text)}" if is_file or _ABSOLUTE_PATH.match(text) or _RECORDING.fullmatch(text) else text
+
+
+def _code(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
