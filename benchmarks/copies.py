@@ -94,7 +94,7 @@ def _once(read: Callable[..., Any], contents: Callable[[Path], object]) -> Calla
     results: dict[object, Any] = {}
 
     def remembering(path: Path, *arguments: Any) -> Any:
-        if (key := (contents(path), *arguments)) not in results:
+        if (key := (contents(path), repr(arguments))) not in results:
             results[key] = read(path, *arguments)
         return results[key]
 

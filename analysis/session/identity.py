@@ -41,7 +41,7 @@ class Contents:
 
     def __init__(self, session: Session) -> None:
         trials, messages = session.trials, session.messages
-        # Damage may leave a trial without its onset or its stimulus, and such a row says nothing new.
+        # Damage may leave a row without its onset, stimulus or result, and such a row says nothing new.
         done = trials[trials["status"] == "done"].dropna(subset="onset_ms")
         seen = trials[trials.get("exposed", trials["onset_ms"].notna()).astype(bool) & (trials["stimulus"] != "")]
         answers = done.melt(["onset_ms"], trial_variables(trials), "_name", "_value").dropna()
@@ -52,7 +52,7 @@ class Contents:
             done[["onset_ms"]],
             answers[answers["_value"].astype(bool)].drop(columns="_value"),
             seen[["trial", "stimulus"]],
-            session.calibrations[["attempt", "time_ms", "error_deg"]],
+            session.calibrations[["attempt", "time_ms", "error_deg"]].dropna(),
             session.tracker_events[["onset_ms", "offset_ms"]],
         )
         self._rows = [pd.util.hash_pandas_object(frame, index=False).to_numpy() for frame in recorded]
