@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from queue import SimpleQueue
@@ -12,6 +13,7 @@ from sketchgaze.experiment.stream import Listener
 from sketchgaze.stimuli.geometry import Floats
 
 _SYNC_EVERY_S = 0.5
+_GATHER_S = 0.004  # Less than lies between two polls of a real session.
 _RESERVE_BYTES = 1 << 20
 
 
@@ -23,7 +25,7 @@ class Journal(Listener):
         self._reserve = path.with_name(f".{path.name}.reserve")
         self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         self._file = path.open("ab", buffering=0)
-        self._unwritten = bytearray()
+        self._gathered, self._handed_s, self._unwritten = bytearray(), 0.0, bytearray()
         self._queue: SimpleQueue[bytes | None] = SimpleQueue()
         self._closing = threading.Event()
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._write, self._sync)]
@@ -32,13 +34,19 @@ class Journal(Listener):
 
     def on_samples(self, samples: Floats, now_ms: float) -> None:
         if len(samples):
-            self._queue.put(samples_record(samples))
+            self._gathered += samples_record(samples)
+        # A simulation polls thousands of times a second, and waking the writer for each would take most of its time.
+        if time.monotonic() - self._handed_s > _GATHER_S:
+            self._hand_over()
 
     def on_event(self, event: str, fields: Mapping[str, Any]) -> None:
         if event in STORED_EVENTS:
-            self._queue.put(event_record(event, fields))
+            self._gathered += event_record(event, fields)
+            if event != "frame":  # That one goes with the next samples.
+                self._hand_over()
 
     def close(self) -> None:
+        self._hand_over()
         self._queue.put(None)
         self._closing.set()
         for thread in self._threads:
@@ -47,6 +55,11 @@ class Journal(Listener):
         self._drain()
         self._flush_to_disk()
         self._file.close()
+
+    def _hand_over(self) -> None:
+        if self._gathered:
+            self._queue.put(bytes(self._gathered))
+            self._gathered, self._handed_s = bytearray(), time.monotonic()
 
     def _write(self) -> None:
         while (record := self._queue.get()) is not None:

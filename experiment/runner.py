@@ -27,6 +27,7 @@ from sketchgaze.stimuli.geometry import Floats
 
 PAUSE, RECALIBRATE = "pause", "recalibrate"
 COMMAND_KEYS = {PAUSE: ("p", "f1"), RECALIBRATE: ("c", "f2")}
+_ATTENDING_STEP_MS = 16  # Also where the clock could jump: a key or gaze may end the phase.
 _ANSWER_LIMIT_MS = 3_600_000
 
 
@@ -153,7 +154,7 @@ class Runner:
                 if self._flip_ms > refresh_ms + display.frame_ms / 2:
                     live.missed_a_refresh()
             else:
-                until_ms = min(limit_ms, now_ms + min(display.step_ms, display.frame_ms))
+                until_ms = min(limit_ms, now_ms + min(display.step_ms, _ATTENDING_STEP_MS))
                 self._obey(self._step(until_ms, idle=not live.moves and until_ms < due_ms - display.draw_lead_ms))
         return display.now_ms() + display.flip_lead_ms
 

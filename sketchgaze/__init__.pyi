@@ -45,5 +45,6 @@ from .stimuli.builtin.write import write_builtin as write_builtin
 from .stimuli.catalogue import read_catalogue as read_catalogue
 from .stimuli.contours import read_contours as read_contours
 from .stimuli.geometry import Geometry as Geometry, Screen as Screen
+from .stimuli.images import load_image as load_image
 
 __version__: str

@@ -32,7 +32,7 @@ def image_size(path: Path | str) -> tuple[int, int]:
 
 
 def load_image(path: Path | str, size_px: tuple[int, int] | None = None) -> Image.Image:
-    """The image in mode L or RGB, stretched to `size_px` (width, height) if that is given.
+    """The file at `path` as a Pillow image in mode L or RGB, stretched to `size_px` (width, height) if that is given.
 
     An SVG is drawn at that size, or else with a longer side of 1,024 px.
     """

@@ -5,6 +5,7 @@ whose damage gives zeros in silence, so the root and each group also carry a `cr
 """
 
 import dataclasses
+import json
 import re
 import struct
 import zlib
@@ -18,13 +19,13 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze import __version__
-from sketchgaze.analysis.session.model import COLUMNS, SACCADE_COURSE, Session, table
+from sketchgaze.analysis.session.model import COLUMNS, SACCADE_COURSE, Session, table, trial_variables
 from sketchgaze.analysis.session.phases import phases_of
 from sketchgaze.errors import InputError
 from sketchgaze.files import new_file
 from sketchgaze.stimuli.geometry import Screen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FIELDS = {
     "participant": str,
     "regime": str,
@@ -47,7 +48,7 @@ def write_session(session: Session, path: Path, *, overwrite: bool = False) -> N
     attributes: dict[str, Any] = {
         "software_version": __version__,
         **session.details,
-        "format_version": FORMAT_VERSION,
+        "format_version": _format_needed(session),
         **{name: kind(getattr(session, name)) for name, kind in _FIELDS.items()},
         **dict(zip(_GEOMETRY, dataclasses.astuple(session.screen), strict=True)),
     }
@@ -68,6 +69,12 @@ def write_session(session: Session, path: Path, *, overwrite: bool = False) -> N
                     group.create_dataset(column, data=values, chunks=(min(len(values), _CHUNK_ROWS),), **_FILTERS)
                 else:
                     group.create_dataset(column, data=values)
+
+
+def _format_needed(session: Session) -> int:
+    """A reader of format 1 would take any trial that we showed for the paper's, and pool its conditions."""
+    protocol = json.loads(str(session.details.get("protocol", "{}")))
+    return FORMAT_VERSION if protocol and (protocol.get("phase") or trial_variables(session.trials)) else 1
 
 
 def _escape(column: str) -> str:

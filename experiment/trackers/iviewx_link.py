@@ -72,8 +72,7 @@ class Link:
 
     def samples(self) -> list[tuple[float, list[str]]]:
         """The arrival time and the words of each sample since the last call."""
-        if not self._samples:  # If the whole process was held up, the thread has not yet seen what came meanwhile.
-            self._read()
+        self._read()  # If the thread was held up, it has not yet seen the newest.
         return [self._samples.popleft() for _ in range(len(self._samples))]
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +21,7 @@ from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
 from sketchgaze.protocols.phases import Gate
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 from tests.experiment.rigged import assert_each_trial_done_once, operated, run_rigged, screens
-from tests.studies import phased_study
+from tests.studies import phased_study, write_rig
 
 GATE = {"name": "cross", "show": "cross", "ms": 2000, "gaze": {"within_deg": 1.5, "hold_ms": 300}}
 SKETCH = {"name": "stimulus", "show": "stimulus", "ms": 600}
@@ -266,3 +267,42 @@ def test_a_replay_has_the_same_phases_responses_and_frames(tmp_path):
     assert set(source.phases["ended_by"]) == {"time", "key", "gaze", ""}
     for name in ("phases", "trials", "frames", "samples"):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(source, name))
+
+
+def test_responses_reach_the_tracker_and_the_exports_as_text(tmp_path):
+    study, told = phased_study(tmp_path, [SKETCH, NAME], design={"groups": 4, "participants": 4, "breaks": 0}), []
+
+    class Told(SimulatedTracker):
+        def end_trial(self, label, done):
+            told.append((label.variables["name_response"], done))
+
+    run_rigged(study, participant(name=[typing("007\r"), typing("1e3, né\r")]), Told())
+    assert told == [("007", True), ("1e3, né", True)]
+    sg.export([study.folder], "csv", tmp_path / "csv")
+    sg.export([study.folder], "bids", tmp_path / "bids")
+    tables = [
+        pd.read_csv(tmp_path / "csv/trials.csv"),
+        pd.read_csv(next(tmp_path.glob("bids/*/beh/*_events.tsv")), sep="\t").query("trial_type == 'name'"),
+        sg.compare([study.folder]).tables["viewings"].sort_values("trial"),
+    ]
+    for table in tables:
+        assert table[["name_response", "name_rt_ms"]].to_numpy().tolist() == [["007", 500], ["1e3, né", 500]]
+    with h5py.File(study.session_path("P01")) as file:
+        assert file.attrs["format_version"] == 2 and "name_onset_ms" not in file["trials"]
+
+
+def test_a_simulated_effect_changes_its_own_condition_alone(tmp_path):
+    study = phased_study(tmp_path, [SKETCH | {"ms": 3000}, ASK], per_category=4, design={"breaks": 1})
+    rig = write_rig(tmp_path / "rig.toml", (1920, 1080), (531, 299), rate_hz=250, eye="left")
+    with pytest.raises(InputError, match="levels of block are 1 and 2"):
+        sg.simulate(study, effects={"block=3": sg.Effect()})
+    effect = sg.Effect(fixation_ms=100, x_deg=3, rt_ms=300, accuracy=-1)
+    session = sg.read_session(sg.simulate(study, effects={"block=2": effect}, rig=rig)[0])
+    assert (session.screen, session.rate_hz, session.eye) == (sg.load_rig(rig).screen, 250, "left")
+    dataset = load_sources([study.folder])
+    answers = dataset.viewings.groupby("block")[["ask_rt_ms", "ask_correct"]].mean()
+    gaze = dataset.fixations.query("excluded == '' and not clipped").groupby("block")[["duration_ms", "x_px"]].mean()
+    assert answers["ask_rt_ms"].diff()[2] == pytest.approx(300, abs=100)
+    assert answers["ask_correct"][1] > 0.6 and answers["ask_correct"][2] == 0
+    assert gaze["duration_ms"].diff()[2] == pytest.approx(100, abs=30)
+    assert gaze["x_px"].diff()[2] / session.screen.px_per_degree == pytest.approx(3, abs=1.5)

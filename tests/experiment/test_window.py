@@ -3,11 +3,12 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.formats.importers.importing import import_recording
@@ -15,17 +16,18 @@ from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.displays.window import pixel_scale
+from sketchgaze.experiment.live_phase import ScreenTrial
 from sketchgaze.experiment.run import run
 from sketchgaze.protocols.planning import plan
-from sketchgaze.stimuli.geometry import PAPER_SCREEN, Geometry, Screen
+from sketchgaze.stimuli.geometry import PAPER_SCREEN, Geometry, Rect, Screen
 from sketchgaze.stimuli.images import load_image
 from tests.studies import QUICK, SKETCHGAZE, protocol_with, small_study, write_rig
 from tests.window import USUAL_KEYS, Desk, WindowRun, dark_box
 
 
-def still_recording(path, seconds=120):
+def still_recording(path, seconds=120, at_px=(20.0, 20.0)):
     time_ms = np.arange(0, seconds * 1000, 2.0)
-    pd.DataFrame({"time_ms": time_ms, "x_px": 20.0, "y_px": 20.0}).to_csv(path, index=False)
+    pd.DataFrame({"time_ms": time_ms, "x_px": at_px[0], "y_px": at_px[1]}).to_csv(path, index=False)
     return path
 
 
@@ -250,3 +252,63 @@ def test_replay_shows_a_cursor_and_obeys_its_keys(screen_env, tmp_path):
     again = read_session(tmp_path / "again.h5")
     for name in ("samples", "trials", "fixations"):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(source, name))
+
+
+STROKES = "M100 100H900", "M100 500H900", "M100 900H900"
+
+
+def test_a_window_a_mask_the_manuals_screen_and_real_answers(screen_env, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths = "".join(f'<path d="{d}" stroke="black" stroke-width="200"/>' for d in STROKES)
+    (tmp_path / "sketches/bars").mkdir(parents=True)
+    (tmp_path / "sketches/bars/a.svg").write_text(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1024 1024">{paths}</svg>'
+    )
+    Image.new("L", (8, 8)).save(tmp_path / "black.png")
+    shows = {
+        "window": {"show": "image", "image": "black.png", "window_deg": 4, "keys": ["space"]},
+        "mask": {"show": "image", "image": "black.png", "mask_deg": 4, "scale": [1, 7]},
+        "stimulus": {"show": "strokes", "keys": ["f", "j"], "correct": "j"},
+        "name": {"show": "blank", "typed": True},
+    }
+    protocol = protocol_with(
+        design={"groups": 1, "participants": 1, "breaks": 0},
+        timing=None,
+        phase=[{"name": name, "ms": 60_000} | keys for name, keys in shows.items()],
+        texts={"instructions": "Look."},
+    )
+    study = plan(tmp_path / "sketches", protocol, tmp_path / "study")
+    manual = (Path(__file__).parents[2] / "docs/responses.md").read_text("utf-8")
+    script = manual.partition("```python")[2].partition("```")[0] + (
+        "\nsg.run('study', 'P01', 'replay', recording='still.csv', screens={'strokes': strokes})"
+    )
+    still_recording(tmp_path / "still.csv", seconds=240, at_px=(400, 300))
+    command = [sys.executable, "-c", script]
+    with WindowRun(screen_env | {"LC_ALL": "C.UTF-8"}, study, "P01", command=command) as window:
+        radius_px = 2 * PAPER_SCREEN.px_per_degree
+        circle = pytest.approx((400 - radius_px, 300 - radius_px, 400 + radius_px, 300 + radius_px), abs=1.5)
+        window.until("window")
+        assert dark_box(window.screenshot()) == circle
+        window.press("space")
+        window.until("mask")
+        left, top, right, bottom = dark_box(ImageOps.invert(window.screenshot().crop((128, 0, 1152, 800))))
+        assert (left + 128, top, right + 128, bottom) == circle
+        window.press("KP_5")
+        window.until("stimulus")
+        time.sleep(1.5)
+        assert dark_box(window.screenshot()) == (228, 0, 1028, 1000)
+        window.press("j")
+        window.until("name")
+        for key in ("p", "c", "x", "BackSpace", "dead_acute", "a", "Cyrillic_ka", "Return"):
+            window.press(key)
+        assert window.finish() == 0
+        assert "without their own times" not in window.output
+    session = read_session(study.session_path("P01"))
+    assert session.trials.filter(like="_response").iloc[0].tolist() == ["space", 5, "j", "pcáк"]
+    assert list(session.phases["ended_by"]) == ["key"] * 4 and session.trials["stimulus_rt_ms"][0] > 1500
+
+    example = {}
+    exec(script.rpartition("\n")[0], example)
+    trial = ScreenTrial(1, {}, study.catalogue["bars/a"].path, Rect(0, 0, 256, 256), PAPER_SCREEN)
+    bottoms_px = [dark_box(example["strokes"](trial, time_ms, None))[3] for time_ms in (0, 249, 250, 500)]
+    assert bottoms_px == [50, 50, 150, 250]

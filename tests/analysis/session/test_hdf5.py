@@ -131,8 +131,8 @@ def test_h5py_alone_reads_the_file_and_finds_damaged_numbers(path):
 def test_a_lab_may_set_attributes_and_must_own_up_to_edited_tables(path, tmp_path):
     shutil.copy(path, tmp_path / "newer.h5")
     with h5py.File(tmp_path / "newer.h5", "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(InputError, match="has format 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(InputError, match="has format 3"):
         read_session(tmp_path / "newer.h5")
 
     with h5py.File(path, "r+") as file:

@@ -119,11 +119,20 @@ def test_a_trial_has_data_viewers_messages_dated_to_the_flip(eyelink, bench):
     assert messages(host)[-1] == "TRIAL_RESULT -1"
 
 
-@pytest.mark.parametrize("text", HOSTILE[:4] + HOSTILE[5:], ids=range(len(HOSTILE) - 1))
-def test_an_image_whose_path_cannot_be_sent_is_left_out(eyelink, bench, text):
+def test_responses_are_variables_and_numbers_stay_numbers(eyelink, bench):
     tracker, host = eyelink()
     tracker.open(bench.setup())
-    stimulus = Stimulus(text, text, bench.folder / f"{text}.png", None)
+    responses = {"a_response": "кот 1.5", "a_rt_ms": 431.25, "b_response": "", "b_rt_ms": float("nan")}
+    tracker.end_trial(TrialLabel(1, responses), True)
+    values = [message.split(" ", 3)[3] for message in messages(host)[2:-1]]
+    assert values == ["~D0~BA~D0~BE~D1~82~201~2E5", "431.25", ".", "."]
+
+
+@pytest.mark.parametrize("text", [*HOSTILE[:4], *HOSTILE[5:], "a.SVG"], ids=range(len(HOSTILE)))
+def test_an_image_that_data_viewer_could_not_open_is_left_out(eyelink, bench, text):
+    tracker, host = eyelink()
+    tracker.open(bench.setup())
+    stimulus = Stimulus(text, text, bench.folder / (text if text == "a.SVG" else f"{text}.png"), None)
     tracker.shown(Scene("stimulus", stimulus=stimulus, rect=Rect(0, 0, 9, 9)), 0)
     assert [message.split()[2] for message in messages(host)[1:]] == ["stimulus", "IAREA"]
 
