@@ -18,7 +18,7 @@ from benchmarks.null_cohorts import DESIGNS, LEVEL, null_cohort
 from sketchgaze.analysis.categories.ablation import matched_ablation
 from sketchgaze.analysis.findings import levels_of
 from sketchgaze.analysis.parts.fixations import labelled_categories
-from sketchgaze.analysis.parts.similarity import Pairs, order_effect
+from sketchgaze.analysis.parts.similarity import MOST_PAIRS, Pairs, order_effect
 from sketchgaze.analysis.stats.holm import holm
 from sketchgaze.analysis.workers import one_thread
 
@@ -111,7 +111,7 @@ def ablation(cohort: pd.DataFrame, seed: int) -> Checked:
 
 def order(cohort: pd.DataFrame, seed: int, ordered_share: float = 0.0) -> Checked:
     level, fixations = one_level(with_parts(cohort, seed, ordered_share), seed)
-    table = pd.DataFrame(order_effect(Pairs(data)) for _, data in labelled_categories(fixations, seed))
+    table = pd.DataFrame(order_effect(Pairs(data, MOST_PAIRS)) for _, data in labelled_categories(fixations, seed))
     yield from (Alarm(f"p_order @ {level}", p) for p in table["p_order"])
     yield Alarm(f"any p_order_adjusted @ {level}", np.nanmin(holm(table["p_order"])))
     yield from _intervals(f"order_effect @ {level}", table, "order_effect", "order_", truth=0)

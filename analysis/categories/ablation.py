@@ -16,7 +16,7 @@ from sketchgaze.analysis.categories.validation import can_split, held_out, predi
 from sketchgaze.analysis.findings import POOLED, Findings, Unsupported, attempt, levels_of
 from sketchgaze.analysis.maps.viewings import Viewings, check_categories, to_viewings
 from sketchgaze.analysis.stats.resampling import sign_test
-from sketchgaze.analysis.stats.weighted import interval, p_above
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, interval
 
 _MATCHED = ["matched_rate", "matched_ci_low", "matched_ci_high", "matched_above_chance", "p_sign"]
 
@@ -90,7 +90,7 @@ def matched_ablation(levels: dict[str, pd.DataFrame], sigma_deg: float, seed: in
 def _matched_row(rates: Rates, correct: np.ndarray) -> dict[str, float]:
     found, (above, below) = rates.sample.rate(correct), _above_and_below(rates.of(correct), rates.chance)
     # The sign test takes the participants as fixed.
-    p = np.maximum(sign_test(above, below), p_above(found, rates.chance))
+    p = np.maximum(sign_test(above, below), rates.sample.p_above(correct - rates.chance, CROSS_VALIDATED))
     return {"matched_rate": found.value, "matched_above_chance": above, "p_sign": p} | interval(found, "matched_")
 
 

@@ -24,7 +24,7 @@ from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.findings import Findings, Unsupported, attempt
 from sketchgaze.analysis.maps.viewings import NO_DURATIONS, Viewings, analyse_levels, check_categories
 from sketchgaze.analysis.stats.resampling import PERMUTATIONS, cohens_d
-from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, interval, p_above
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, interval
 from sketchgaze.analysis.workers import one_thread
 
 CATEGORY_MODELS: dict[str, type[CategoryModel]] = {"paper": PaperModel, "best": BestModel}
@@ -120,7 +120,7 @@ def _summary(rates: Rates, predicted: np.ndarray, control: np.ndarray | None) ->
     """The rate must beat its `control`, if it has one, and otherwise chance."""
     correct = predicted == rates.viewings.label
     rate, each = rates.sample.rate(correct), rates.of(correct)
-    excess = rates.sample.mean(correct - (rates.chance if control is None else control), CROSS_VALIDATED)
+    excess = correct - (rates.chance if control is None else control)
     return {
         "mean_rate": rate.value,
         **interval(rate),
@@ -129,7 +129,7 @@ def _summary(rates: Rates, predicted: np.ndarray, control: np.ndarray | None) ->
         "control_rate": np.nan if control is None else rates.of(control).mean(),
         "categories": len(each),
         "viewings": len(correct),
-        "p_permutation": np.maximum(rates.p_permutation(predicted), p_above(excess)),
+        "p_permutation": np.maximum(rates.p_permutation(predicted), rates.sample.p_above(excess, CROSS_VALIDATED)),
         "permutations": PERMUTATIONS,
     }
 

@@ -19,11 +19,16 @@ from sketchgaze.analysis.stats.design import Design
 from sketchgaze.analysis.stats.jackknife import FEWEST_UNITS
 from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, Sample, of_group
 
+_MOST_PAIRS = 10_000
+"""Of part sequences, in each category at each level."""
+
 
 def _ioc(contrast: Contrast, sigma_deg: float, seed: int) -> Comparison:
     design, fixations = _compared(contrast, contrast.data.fixations)
     viewers = fixations.groupby(["stimulus", "is_level"])["participant"].transform("nunique")
     paired = fixations[viewers > 1]
+    if paired["duration_ms"].isna().any():  # Both levels' maps must be made alike.
+        paired = paired.assign(duration_ms=np.nan)
     if design.stimuli.within:
         paired = paired[paired.groupby("stimulus")["is_level"].transform("nunique") == 2]
     levels = [paired[paired["is_level"] == side] for side in (False, True)]
@@ -74,7 +79,7 @@ def _part_similarity(contrast: Contrast, sigma_deg: float, seed: int) -> Compari
 
 def _similarities(data: Labelled) -> pd.DataFrame:
     """Pairs that share a person or a stimulus are more alike, and one level may have more of them. They stay out."""
-    pairs = Pairs(data)
+    pairs = Pairs(data, _MOST_PAIRS)
     apart = pairs.of_two_people & (pairs.stimulus[0] != pairs.stimulus[1])
     weight = 1 / np.bincount(data.fixations.stimulus[data.fixations.starts])[pairs.stimulus[:, apart]].prod(axis=0)
     return _scored(pairs.viewing[:, apart], pairs.similarity[apart], weight / weight.sum())

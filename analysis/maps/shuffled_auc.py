@@ -1,12 +1,13 @@
 """Shuffled AUC (§V) of each viewer's fixations, on the map of all the other viewers or of just one."""
 
+import math
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from sketchgaze.analysis.findings import Unsupported
-from sketchgaze.analysis.maps.viewings import Viewings
+from sketchgaze.analysis.maps.viewings import Viewings, ranges
 from sketchgaze.progress import track
 
 STANDARD_ERROR = 0.001
@@ -16,6 +17,7 @@ _FIRST_SAMPLE = 1024
 _SMALL_SAMPLE = 256
 EXACT_UP_TO = 5477
 """In a set of up to this many fixations, every one is a negative. A larger set is sampled."""
+_LARGEST_PANEL = 16
 _VALUES_AT_ONCE = 500_000
 _ROUNDING = 1e-15
 Viewer = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -34,21 +36,30 @@ def random_scores(viewings: Viewings, seed: int) -> np.ndarray:
 
 
 def pair_scores(viewings: Viewings) -> tuple[np.ndarray, np.ndarray]:
-    """(2, pairs) viewings that stand for every two viewers of a stimulus, and the mean of each on the other's map."""
-    negatives, pairs, scores = Negatives(viewings.paths.xy), [], []
+    """(2, pairs) viewings that stand for two viewers of a stimulus, and their mean score on each other's map.
+
+    Many viewers of a stimulus are dealt into panels, and paired only within these, so that the time stays linear.
+    """
+    negatives, rng, pairs, scores = Negatives(viewings.paths.xy), np.random.default_rng(0), [], []
     for first, viewers, own, steps in _shared_stimuli(viewings, viewings.paths.xy):
-        points = np.concatenate([viewings.paths.xy[own].T, negatives.sample(own, _SMALL_SAMPLE)], axis=1)
         lengths = np.array([len(duration) for _, _, duration in viewers])
-        starts, count = np.cumsum(lengths) - lengths, own.stop - own.start
-        auc = np.empty((len(viewers), len(viewers)))
-        for row, heights in zip(auc, _own_maps(viewers, np.rint(points * steps)), strict=True):
-            positives, ordered = heights[:count], np.sort(heights[count:])
-            below = ordered.searchsorted(positives, "left") + ordered.searchsorted(positives, "right")
-            row[:] = np.add.reduceat(below, starts) / (2 * len(ordered) * lengths)
-        one, other = np.nonzero(np.tri(len(viewers), k=-1, dtype=bool))
-        pairs.append(viewings.viewer_runs[first + np.array([one, other])])
-        scores.append((auc[one, other] + auc[other, one]) / 2)
+        starts, elsewhere = own.start + np.cumsum(lengths) - lengths, negatives.sample(own, _SMALL_SAMPLE)
+        for panel in np.array_split(rng.permutation(len(viewers)), math.ceil(len(viewers) / _LARGEST_PANEL)):
+            points = np.hstack([viewings.paths.xy[ranges(starts[panel], lengths[panel])].T, elsewhere])
+            auc = _on_each_map([viewers[number] for number in panel], lengths[panel], np.rint(points * steps))
+            one, other = np.nonzero(np.tri(len(panel), k=-1, dtype=bool))
+            pairs.append(viewings.viewer_runs[first + panel[[one, other]]])
+            scores.append((auc[one, other] + auc[other, one]) / 2)
     return np.hstack(pairs), np.concatenate(scores)
+
+
+def _on_each_map(viewers: list[Viewer], lengths: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(maps, viewers): each viewer's score on each one's map. `points` are their fixations and then the negatives."""
+    count, below = lengths.sum(), []
+    for heights in _own_maps(viewers, points):
+        positives, ordered = heights[:count], np.sort(heights[count:])
+        below.append(ordered.searchsorted(positives, "left") + ordered.searchsorted(positives, "right"))
+    return np.add.reduceat(below, np.cumsum(lengths) - lengths, axis=1) / (2 * (points.shape[1] - count) * lengths)
 
 
 def _scores(viewings: Viewings, centres: np.ndarray, first_sample: int, standard_error: float) -> np.ndarray:

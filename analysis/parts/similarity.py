@@ -7,8 +7,7 @@ from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cdist, cpdist
 
 from sketchgaze.analysis.parts.fixations import Labelled, random_stream
-from sketchgaze.analysis.stats.jackknife import Estimate
-from sketchgaze.analysis.stats.weighted import Sample, interval, p_above
+from sketchgaze.analysis.stats.weighted import Sample, interval
 
 MOST_PAIRS = 50_000
 RANDOM_SEQUENCES = 100
@@ -22,14 +21,14 @@ def similarities(first: list[str], second: list[str]) -> np.ndarray:
 
 
 class Pairs:
-    """The ordered pairs of a category's part sequences, or a seeded sample of `MOST_PAIRS`. Arrays are (2, pairs)."""
+    """The ordered pairs of a category's part sequences, or a seeded sample of `most`. Arrays are (2, pairs)."""
 
-    def __init__(self, data: Labelled) -> None:
+    def __init__(self, data: Labelled, most: int) -> None:
         self.sequences, self.rng = data.sequences, random_stream(data.seed, "similarity")
         fixations, count = self.sequences.fixations, len(self.sequences.fixations.starts)
         possible = count * (count - 1)
-        self.sampled = possible > MOST_PAIRS
-        chosen = self.rng.choice(possible, MOST_PAIRS, replace=False) if self.sampled else np.arange(possible)
+        self.sampled = possible > most
+        chosen = self.rng.choice(possible, most, replace=False) if self.sampled else np.arange(possible)
         members = np.array(np.divmod(chosen, max(count - 1, 1)))
         members[1] += members[1] >= members[0]
         # Someone who saw a stimulus twice is not compared with themselves.
@@ -42,9 +41,8 @@ class Pairs:
         self.words = self._words(self.sequences.part)
         self.similarity = similarities(*self.words[self.members].tolist())
 
-    def mean(self, values: np.ndarray, chosen: np.ndarray) -> Estimate:
-        """`values` are those of the `chosen` pairs."""
-        return Sample(self.participant[:, chosen], self.stimulus[:, chosen]).mean(values)
+    def sample(self, chosen: np.ndarray) -> Sample:
+        return Sample(self.participant[:, chosen], self.stimulus[:, chosen])
 
     def shuffled_similarity(self, chosen: np.ndarray) -> np.ndarray:
         """The mean similarity of each `chosen` pair with its sequences shuffled. Fewer pairs get more shuffles."""
@@ -62,7 +60,7 @@ class Pairs:
 
 def similarity_summary(data: Labelled) -> dict[str, float]:
     """One row of `part_similarity`, for a category with at least two viewers."""
-    pairs = Pairs(data)
+    pairs = Pairs(data, MOST_PAIRS)
     lengths = pairs.sequences.fixations.lengths[pairs.members]
     common = np.rint(pairs.similarity * lengths.max(axis=0))
     z, matched = (
@@ -87,8 +85,9 @@ def order_effect(pairs: Pairs) -> dict[str, float]:
     chosen = pairs.of_two_people
     if not chosen.any():
         return dict.fromkeys(["order_effect", "order_ci_low", "order_ci_high", "p_order"], np.nan)
-    found = pairs.mean(pairs.similarity[chosen] - pairs.shuffled_similarity(chosen), chosen)
-    return {"order_effect": found.value} | interval(found, "order_") | {"p_order": p_above(found)}
+    sample, excess = pairs.sample(chosen), pairs.similarity[chosen] - pairs.shuffled_similarity(chosen)
+    found = sample.mean(excess)
+    return {"order_effect": found.value} | interval(found, "order_") | {"p_order": sample.p_above(excess)}
 
 
 def _spelled(parts: np.ndarray) -> list[str]:
@@ -130,7 +129,7 @@ def _median_of_pairs(values: np.ndarray, pairs: Pairs) -> tuple[float, ...]:
     if not known.any():
         return np.nan, np.nan, np.nan
     median = np.median(values[known])
-    below = pairs.mean(np.sign(median - values[known]) / 2, known)
+    below = pairs.sample(known).mean(np.sign(median - values[known]) / 2)
     reach = below.ci_high - below.value
     distinct, counts = np.unique(values[known], return_counts=True)
     low, high = np.interp([0.5 - reach, 0.5 + reach], (np.cumsum(counts) - counts / 2) / counts.sum(), distinct)

@@ -78,6 +78,14 @@ class Sample:
         count = np.where(np.isnan(found.se), stimuli, means * (1 - means) / independent / inflation)
         return self._as_given(wilson(found, np.where(np.minimum(people, stimuli) < FEWEST_UNITS, np.nan, count)))
 
+    def p_above(self, scores: ArrayLike, inflation: float = 1) -> float:
+        """That the mean of a sample without groups is above 0, one-sided."""
+        found = self.mean(scores, inflation)
+        people, stimuli, _ = (len(units.code) for units in self._units)
+        if min(people, stimuli) >= FEWEST_UNITS and np.ptp(scores) < 1e-12:  # No variance, so a sign test of stimuli.
+            return 0.5**stimuli if found.value > 1e-12 else 1.0
+        return stdtr(found.df, -found.value / found.se)
+
     def difference(self, scores: ArrayLike, design: Design, inflation: float = 1) -> Estimate:
         """The mean of group 1 less that of group 0. `design` says whether participants and stimuli have both."""
         means, pull = self._pulls(scores)
@@ -128,11 +136,6 @@ def of_group(estimate: Estimate, group: int) -> Estimate:
 def interval(estimate: Estimate, prefix: str = "") -> dict[str, float]:
     """As the columns of a table."""
     return {f"{prefix}ci_low": estimate.ci_low, f"{prefix}ci_high": estimate.ci_high}
-
-
-def p_above(estimate: Estimate, baseline: float = 0.0) -> float:
-    """One-sided."""
-    return stdtr(estimate.df, (baseline - estimate.value) / estimate.se)
 
 
 def _counted_once(variance: Variance, twice: np.ndarray, inflation: float) -> Variance:

@@ -125,6 +125,16 @@ def test_more_viewers_raise_the_papers_congruency_and_not_that_of_pairs():
     assert pair_scores(many)[1].mean() == pytest.approx(pair_scores(two)[1].mean(), abs=0.015)
 
 
+def test_many_viewers_are_paired_within_panels(monkeypatch):
+    viewings = to_viewings(included_fixations(cohort(stimuli=5, participants=40)))
+    pairs, scores = pair_scores(viewings)
+    assert len(scores) == 5 * (14 * 13 + 2 * 13 * 12) / 2
+    monkeypatch.setattr(module, "_LARGEST_PANEL", 40)
+    every_pair, every_score = pair_scores(viewings)
+    expected = dict(zip(map(frozenset, every_pair.T), every_score, strict=True))
+    np.testing.assert_allclose(scores, [expected[frozenset(pair)] for pair in pairs.T])
+
+
 def test_participants_who_differ_widen_the_interval():
     table = cohort(stimuli=100, participants=6)
     shifted = table.assign(x_px=table["x_px"] + 90 * (table["participant"] < "all002"))

@@ -3,7 +3,7 @@ import pytest
 
 from sketchgaze.analysis.stats import crossed
 from sketchgaze.analysis.stats.design import design_of
-from sketchgaze.analysis.stats.weighted import Sample, p_above
+from sketchgaze.analysis.stats.weighted import Sample
 
 PEOPLE, STIMULI = (codes.ravel() for codes in np.indices((12, 15)))
 
@@ -14,7 +14,7 @@ def test_with_equal_weights_it_is_the_mean_over_viewings():
     found, expected = Sample(PEOPLE, STIMULI).mean(values), crossed.mean(values, PEOPLE, STIMULI)
     assert (found.value, found.ci_low, found.p) == pytest.approx((expected.value, expected.ci_low, expected.p))
     assert Sample(PEOPLE, STIMULI).mean(values, inflation=4).se == pytest.approx(2 * found.se)
-    assert p_above(found, found.ci_low) == pytest.approx(0.025)
+    assert Sample(PEOPLE, STIMULI).p_above(values - found.ci_low) == pytest.approx(0.025)
 
 
 def test_each_group_is_estimated_as_if_it_were_alone():
@@ -32,8 +32,10 @@ def test_a_perfect_rate_has_an_interval_and_two_people_have_none():
     perfect = Sample(PEOPLE, STIMULI, 1 / 7).rate(np.ones(180))
     assert (perfect.value, perfect.ci_high) == (1, 1)
     assert 0.7 < perfect.ci_low < 0.85
+    assert [Sample(PEOPLE, STIMULI).p_above(np.full(180, score)) for score in (0.5, 0)] == [0.5**15, 1]
     for people in (PEOPLE % 2, 0 * PEOPLE):
         assert np.isnan(Sample(people, STIMULI).rate(STIMULI % 2).ci_low)
+        assert np.isnan(Sample(people, STIMULI).p_above(np.ones(180)))
 
 
 @pytest.mark.parametrize("source", ["participants", "stimuli", "viewings", "pairs"])
