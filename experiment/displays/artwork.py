@@ -1,6 +1,7 @@
 """Turns a scene into pixels, with no window."""
 
 import math
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from sketchgaze.experiment.scene import Scene
 from sketchgaze.protocols.model import Appearance, Colour
 from sketchgaze.stimuli.geometry import Point, Rect, Screen
 from sketchgaze.stimuli.images import image_size, load_image
-from sketchgaze.stimuli.text import check_text, render_text
+from sketchgaze.stimuli.text import render_text
 
 TARGET_DEG = 1.0
 _TEXT_AREA = 0.85
@@ -51,11 +52,11 @@ def centred(image: Image.Image, centre_px: Point) -> Rect:
 def answer_line(scale: tuple[int, int] | None, entry: str, screen: Screen, look: Appearance) -> Image.Image:
     """The points of a scale, or else what has been typed, above a line."""
     text = "      ".join(map(str, range(scale[0], scale[1] + 1))) if scale else entry
+    height_deg, margin_px = 1.5 * look.text_height_deg, round(screen.px_per_degree / 3)
     try:
-        check_text(text, look.font)
-    except InputError:  # What no font can draw is still stored as it was typed.
-        text = "?" * len(text)
-    words, margin_px = _text(text, 1.5 * look.text_height_deg, screen, look), round(screen.px_per_degree / 3)
+        words = _text(re.sub(r"\S{20}", "\\g<0>\u200b", text), height_deg, screen, look)  # A long word may break.
+    except InputError:  # What cannot be drawn is still stored as it was typed.
+        words = _text("?" * min(len(text), 10), height_deg, screen, look)
     size_px = max(words.width + 2 * margin_px, screen.width_px // 3), words.height + 2 * margin_px
     image = Image.new("RGBA", size_px, look.background)
     image.paste(words, centred(words, (image.width / 2, image.height / 2))[:2])

@@ -14,10 +14,12 @@ from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.session.journal import read_journal
 from sketchgaze.errors import InputError
+from sketchgaze.experiment.displays.artwork import answer_line
 from sketchgaze.experiment.displays.base import Key
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.live_phase import GazeHold
 from sketchgaze.experiment.trackers.simulated import Faults, SimulatedTracker
+from sketchgaze.protocols.model import Appearance
 from sketchgaze.protocols.phases import Gate
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 from tests.experiment.rigged import assert_each_trial_done_once, operated, run_rigged, screens
@@ -119,6 +121,12 @@ def test_typed_names_stay_text_and_their_letters_command_nothing(tmp_path):
     assert list(session.messages.query("kind == 'unfinished_response'")["text"]) == ["unfinis"]
     assert "pause" not in screens(session) and session.calibrations["attempt"].max() == 1
     assert list(load_sources([study.folder]).viewings.sort_values("trial")["name_response"]) == names
+
+
+@pytest.mark.parametrize("typed", ["W" * 200, "\ufdfd" * 200, "\U000f0000"], ids=["held key", "too wide", "in no font"])
+def test_whatever_is_typed_can_be_shown(typed):
+    line, empty = (answer_line(None, text, PAPER_SCREEN, Appearance()) for text in (typed, ""))
+    assert line.width <= PAPER_SCREEN.width_px and line != empty
 
 
 @pytest.mark.parametrize(("keys", "pause", "pauses"), [("fj", "p", 1), ("pq", "p", 0), ("pq", "f1", 1)])
