@@ -98,8 +98,8 @@ class LivePhase:
     def drawing_took(self, duration_ms: float) -> None:
         self._draws_ms.append(duration_ms)
 
-    def missed_a_refresh(self) -> None:
-        self._margin_ms += 1
+    def missed_a_refresh(self, frame_ms: float) -> None:
+        self._margin_ms = min(self._margin_ms + 1, frame_ms)
 
     def frame(self, elapsed_ms: float, gaze_px: Point | None) -> Frame:
         picture = self._own_screen(self._trial, elapsed_ms, gaze_px) if self._own_screen else None

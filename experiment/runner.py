@@ -152,7 +152,7 @@ class Runner:
                 display.sleep_until(refresh_ms - display.flip_lead_ms)
                 self._flipped(display.flip(refresh_ms), live)
                 if self._flip_ms > refresh_ms + display.frame_ms / 2:
-                    live.missed_a_refresh()
+                    live.missed_a_refresh(display.frame_ms)
             else:
                 until_ms = min(limit_ms, now_ms + min(display.step_ms, _ATTENDING_STEP_MS))
                 self._obey(self._step(until_ms, idle=not live.moves and until_ms < due_ms - display.draw_lead_ms))

@@ -314,3 +314,29 @@ def test_a_simulated_effect_changes_its_own_condition_alone(tmp_path):
     assert answers["ask_correct"][1] > 0.6 and answers["ask_correct"][2] == 0
     assert gaze["duration_ms"].diff()[2] == pytest.approx(100, abs=30)
     assert gaze["x_px"].diff()[2] / session.screen.px_per_degree == pytest.approx(3, abs=1.5)
+
+
+class Refreshing(VirtualDisplay):
+    """Flips at the refresh, and freezes for a second at the end of its twelfth phase."""
+
+    flip_lead_ms, scenes = VirtualDisplay.frame_ms / 2, 0
+
+    def draw(self, scene, frame=None):
+        self.scenes += bool(scene.phase) and frame is None
+        self.sleep_until(self.now_ms() + 1 + 1000 * (self.scenes == 12 and frame is None))
+
+    def flip(self, due_ms):
+        self.sleep_until((self.now_ms() // self.frame_ms + 1) * self.frame_ms + 0.01)
+        return self.now_ms()
+
+
+def test_phases_keep_their_own_lengths_at_the_refresh_and_a_wrong_one_is_excluded(tmp_path):
+    study = phased_study(tmp_path, [GATE, SKETCH | {"ms": [400, 800], "window_deg": 5}, GRAY])
+    session = run_rigged(study, Refreshing).session
+    shown, frames = phase(session, "stimulus"), session.frames.query("trial != 4")
+    assert list(shown["planned_ms"]) == list(study.trials_of("P01")["stimulus_ms"])
+    assert list((shown["offset_ms"] - shown["onset_ms"] - shown["planned_ms"]).abs() > 13) == list(shown["trial"] == 4)
+    assert frames.groupby("trial")["flip_ms"].diff().max() == pytest.approx(1000 / 60)
+    assert (frames["flip_ms"] - frames["drawn_ms"]).median() < 5
+    assert list(session.trials.query("late_frames > 0")["trial"]) == [4]
+    assert list(load_sources([study.folder]).viewings.query("excluded != ''")["trial"]) == [4]

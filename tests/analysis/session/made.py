@@ -8,6 +8,7 @@ from PIL import Image
 from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.session.hdf5 import write_session
 from sketchgaze.analysis.session.model import Session, table
+from sketchgaze.analysis.session.phases import phases_of
 from sketchgaze.protocols.load import load_protocol
 from sketchgaze.protocols.model import Design
 from sketchgaze.protocols.planning import plan
@@ -66,7 +67,9 @@ def record(study, participant, edit=lambda session: session, **changes):
     changes = {"regime": study.protocol.regime, "details": details | {"display": "window"}} | changes
     seed = sum(study.folder.name.encode())
     session = edit(make_session(study.trials_of(participant)["stimulus"].tolist(), participant, seed, **changes))
-    write_session(session, study.session_path(participant))
+    phases = phases_of(session)  # These trials are shorter than the protocol's, and are meant to be.
+    planned = phases.assign(planned_ms=phases["offset_ms"] - phases["onset_ms"])
+    write_session(dataclasses.replace(session, phases=planned), study.session_path(participant))
     return session
 
 
