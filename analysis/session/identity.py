@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.session.model import Session, trial_variables
+from sketchgaze.analysis.session.model import Session
 
 
 class Identity(NamedTuple):
@@ -44,13 +44,13 @@ class Contents:
         # Damage may leave a row without its onset, stimulus or result, and such a row says nothing new.
         done = trials[trials["status"] == "done"].dropna(subset="onset_ms")
         seen = trials[trials.get("exposed", trials["onset_ms"].notna()).astype(bool) & (trials["stimulus"] != "")]
-        answers = done.melt(["onset_ms"], trial_variables(trials), "_name", "_value").dropna()
+        answers = done.melt("onset_ms", [name for name in done if str(name).endswith("_response")], "_phase", "_answer")
         # What is fitted or derived is left out, since it may change as a recording grows. So are warnings of damage.
         recorded = (
             session.samples[["x_px", "y_px", "pupil", "tracker_time_ms"]],
-            messages.loc[messages["kind"] != "warning", ["time_ms", "kind", "text"]],
+            messages.loc[messages["kind"] != "warning", ["time_ms", "kind"]],
             done[["onset_ms"]],
-            answers[answers["_value"].astype(bool)].drop(columns="_value"),
+            answers.loc[answers["_answer"].notna() & (answers["_answer"] != ""), ["onset_ms", "_phase"]],
             seen[["trial", "stimulus"]],
             session.calibrations[["attempt", "time_ms", "error_deg"]].dropna(),
             session.tracker_events[["onset_ms", "offset_ms"]],

@@ -93,6 +93,17 @@ def test_a_session_holds_its_journal_wherever_that_is_damaged(study, tmp_path):
         assert Contents(whole) >= Contents(read_journal(tmp_path / "damaged"))
 
 
+def test_an_answer_is_part_of_what_is_held_and_the_files_spelling_is_not(study, tmp_path):
+    session = sg.read_session(study / "sessions/P01.h5")
+    trials = session.trials.assign(name_response=["cat", "dog", None], flag=[False, None, True])
+    session = dataclasses.replace(session, trials=trials, messages=session.messages.assign(text="a\0b"))
+    write_session(session, tmp_path / "saved.h5")
+    saved = Contents(sg.read_session(tmp_path / "saved.h5"))
+    assert saved >= Contents(session) >= saved
+    lacking = Contents(dataclasses.replace(session, trials=trials.assign(name_response=["cat", "", ""])))
+    assert saved >= lacking and not lacking >= saved
+
+
 def test_a_damaged_journal_is_kept_when_its_session_is_complete(study):
     (study / "sessions/P01.h5").unlink()
     zero_the_middle(study / "sessions/P01.journal")
