@@ -19,9 +19,11 @@ from sketchgaze.protocols.planning import plan
 from sketchgaze.stimuli.builtin.write import write_builtin
 from sketchgaze.stimuli.geometry import PAPER_SCREEN
 
+_REGIMES = ("primed", "unprimed")
+
 
 def demo(out: Path | str = "demo") -> Path:
-    """Show a few trials, then simulate and analyse a primed study in the folder `out`. Returns the report's path."""
+    """Show a few trials, then simulate and compare the paper's two regimes in `out`. Returns the report's path."""
     out = Path(out)
     with output_folder(out, "demo") as scratch:
         write_builtin(scratch / "sketches")
@@ -29,9 +31,10 @@ def demo(out: Path | str = "demo") -> Path:
             _show_trials(scratch / "sketches")
         else:
             notice("There is no screen, so the trials in the window are left out.")
-        notice("Simulating 16 participants. Their gaze is no evidence about people.")
-        simulate(plan(scratch / "sketches", "primed", scratch / "study"))
-    analyze([out / "study"], out)
+        notice("Simulating a primed and an unprimed study. Their gaze is no evidence about people.")
+        for regime in _REGIMES:
+            simulate(plan(scratch / "sketches", regime, scratch / regime))
+    analyze([out / regime for regime in _REGIMES], out)
     return out / "report.html"
 
 

@@ -7,11 +7,23 @@ import pandas as pd
 
 from sketchgaze.analysis.report import where_and_when
 from sketchgaze.analysis.report.compared import ALPHA, Compared, format_of, higher_or_lower, quoted, with_unit
-from sketchgaze.analysis.report.elements import Columns, Element, Paragraphs, Table, reasons
+from sketchgaze.analysis.report.elements import Columns, Content, Element, Paragraphs, Table, reasons
 from sketchgaze.analysis.report.figures import differences
 from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.errors import as_flags
-from sketchgaze.wording import estimate, listed, p_equals, p_value, pluralize, sentence, some, span, whole
+from sketchgaze.wording import (
+    estimate,
+    listed,
+    p_equals,
+    p_value,
+    percent,
+    pluralize,
+    sentence,
+    some,
+    span,
+    tenths,
+    whole,
+)
 
 _MOST_LEVELS_NAMED = 3
 _UNITS = {"ms": " ms", "°": "°", "share": " percentage points"}
@@ -44,6 +56,46 @@ def left_out(results: Results) -> Iterator[Element]:
     for variable in results.compared:
         why.pop(f"comparison ({variable.by})", "")
     yield from reasons({names.get(name, name): reason for name, reason in why.items()})
+
+
+def matched(measure: str, warning: str, tables: tuple[str, ...]) -> Content:
+    """What must stand with the `tables` of the paper's statistics, wherever they set levels side by side."""
+
+    def paragraphs(results: Results) -> Iterator[Element]:
+        if len(results.named_levels) < 2 or not results.tables.keys() & set(tables):
+            return
+        by, viewings = results.by, results.fixations.drop_duplicates(["participant", "stimulus", results.by])
+        viewers = viewings.groupby([by, "stimulus"]).size().groupby(by).mean()
+        counts = some((f"{tenths(count)} for {quoted(str(level))}" for level, count in viewers.items()), "other")
+        yield Paragraphs(
+            [
+                (
+                    f"Do not compare {by}s by the results below.",
+                    f"{warning} The mean number of viewers of a stimulus is {counts}.",
+                ),
+                ("At matched numbers.", _matched_conclusion(results, measure)),
+            ],
+            "absent",
+        )
+
+    return paragraphs
+
+
+def _matched_conclusion(results: Results, measure: str) -> str:
+    by, why = results.by, results.left_out("compare")
+    for variable in results.compared:
+        if by in (variable.by, *variable.same_split):
+            if (rows := variable.rows[variable.rows["measure"] == measure]).empty:
+                reason = why.get(f"{measure} ({variable.by})") or why[f"comparison ({variable.by})"]
+                return f"There is no answer: {as_flags(reason)}."
+            row = next(records(rows))
+            written = percent if row.unit == "share" else format_of(row)
+            means = {row.reference: row.reference_mean} | dict(zip(rows["level"], rows["level_mean"], strict=True))
+            each = some((f"{written(mean)} for {quoted(level)}" for level, mean in means.items()), "other")
+            return f"The {row.words} is {each}. {_conclusions(rows, variable)}"
+    return as_flags(
+        f'The {by}s were not compared. To compare them, give `compare="{by}"`, with compare among any `only=`.'
+    )
 
 
 def _verdict(results: Results, variable: Compared) -> str:
@@ -94,16 +146,20 @@ def _scope(results: Results, variable: Compared) -> Iterator[str]:
 
 
 def _measures(variable: Compared) -> Iterator[tuple[str, str]]:
-    leading, several = variable.leading, len(variable.levels) > 1
+    leading = variable.leading
     for name, rows in leading.groupby("measure", sort=False):
-        if len(rows) > _MOST_LEVELS_NAMED:
-            text = _in_bulk(rows, "level")
-        else:
-            text = " ".join(_conclusion(row, several) for row in rows.itertuples())
+        text = _conclusions(rows, variable)
         yield f"{with_unit(rows['words'].iloc[0], '')}.", f"{text} {_PUPIL}" if name == "pupil_change" else text
     if len(parts := variable.parts.drop(leading.index, errors="ignore")):
         count = pluralize(parts["measure"].nunique(), "other part" if len(parts) < len(variable.parts) else "part")
         yield f"Looking at each of {count}.", _in_bulk(parts, "part")
+
+
+def _conclusions(rows: pd.DataFrame, variable: Compared) -> str:
+    """Of one measure."""
+    if len(rows) > _MOST_LEVELS_NAMED:
+        return _in_bulk(rows, "level")
+    return " ".join(_conclusion(row, len(variable.levels) > 1) for row in records(rows))
 
 
 def _conclusion(row: Any, several: bool) -> str:

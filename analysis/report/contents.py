@@ -53,10 +53,19 @@ CONTENTS: dict[tuple[str, str], list[Content]] = {
     ("where-and-when", "Where and when"): [where_and_when.elements],
     ("summary", "Summary of the study"): [summary.answers, paper.beside_the_paper],
     ("data", "Data quality"): [tables.tracking, tables.exclusions, tables.COUNTS],
-    ("ioc", "Congruency"): [charts.congruency, tables.CONGRUENCY],
+    ("ioc", "Congruency"): [
+        comparison.matched("ioc", "Congruency rises with the number of viewers.", ("ioc_summary",)),
+        charts.congruency,
+        tables.CONGRUENCY,
+    ],
     ("maps", "Fixation maps"): [category_maps.figures, gallery.figures, tables.hotspots, tables.DURATION_AND_COUNT],
     ("categories", "Category prediction"): [
-        figure_of("category_prediction", "figure6", "Figure 6. Category prediction", charts.category_prediction),
+        comparison.matched(
+            "category_rate",
+            "Rates rise with the viewings to train on, and fall with more categories.",
+            ("category_summary",),
+        ),
+        charts.category_prediction,
         figure_of("category_confusion", "confusion", "Confusion between categories", confusion.confusion),
         tables.confusions,
         tables.CATEGORY_RATES,
@@ -64,6 +73,11 @@ CONTENTS: dict[tuple[str, str], list[Content]] = {
         tables.regime_ablation,
     ],
     ("parts", "Parts"): [
+        comparison.matched(
+            "part_similarity",
+            "Similarity and accuracy rise with the viewers of a stimulus, and only similarity is matched.",
+            ("part_similarity", "part_prediction"),
+        ),
         figure_of("part_similarity", "figure7", "Figure 7. Similarity of part sequences", charts.part_similarity),
         figure_of("part_prediction", "figure8", "Figure 8. Part prediction", charts.part_prediction),
         tables.PART_ACCURACY,

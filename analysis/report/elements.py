@@ -110,9 +110,7 @@ def figure_of(table: str, name: str, title: str, draw: Callable[[pd.DataFrame, b
     def figures(results: Results) -> Iterator[Figure]:
         for level in results.drawn_levels:
             if len(rows := results.rows(table, level)):
-                as_in_paper = results.facts["papers_protocol"].get(level) == "primed"
-                yield Figure(
-                    name, level_title(results, title, level), (table,), partial(draw, rows, as_in_paper), level
-                )
+                drawing = partial(draw, rows, results.as_in_paper(level))
+                yield Figure(name, level_title(results, title, level), (table,), drawing, level)
 
     return figures

@@ -1,5 +1,6 @@
 """The methods text on the analyses: a paragraph for each one that gave a result."""
 
+from sketchgaze.analysis.report.compared import ALPHA
 from sketchgaze.analysis.report.methods_comparison import comparison_paragraphs
 from sketchgaze.analysis.report.paper import AUTHORS
 from sketchgaze.analysis.report.results import Results
@@ -10,8 +11,15 @@ _CATEGORY_MODELS = {
     "best": "sketchgaze's model “best”, which weighs evidence from places, order, saccades and any durations",
 }
 _CATEGORY_SPLITS = {
-    "subject": "leaving one participant out at a time",
-    "stimulus": "{stimulus_folds} folds of the stimuli within each category",
+    "stimulus": (
+        "Generalisation to new stimuli was tested by {stimulus_folds} folds of the stimuli within each category, "
+        "against chance."
+    ),
+    "subject": (
+        "As in the original study, one participant was also left out at a time. Since a model can then recognise the "
+        "stimulus, that rate was tested against a control: the same model, refitted with the categories dealt anew to "
+        "the stimuli."
+    ),
 }
 _PART_MODELS = {
     "pmap": "a hidden Markov model with kernel density emissions decoded by pointwise maximum a posteriori",
@@ -30,7 +38,25 @@ _AUGMENTED = {
     "rnn": "the recurrent network",
     "lstm": "the LSTM",
 }
-_PART_SPLITS = {"sequence": "by viewing", "stimulus": "by stimulus"}
+_PART_SPLITS = {"stimulus": "by stimulus", "sequence": "by viewing"}
+_INTERVALS = {
+    "ioc_summary": (
+        "For median congruency, the variance was that of a mean times π/2; over three or more categories, these were "
+        "the sample in place of the stimuli."
+    ),
+    "category_prediction": (
+        "For category rates, the variance was doubled, since each viewing also trains the prediction of others, and "
+        "tripled for a single category; the interval was Wilson's."
+    ),
+    "part_similarity": (
+        "For pairs of sequences, leaving out a participant or stimulus left out all its pairs, and medians had "
+        "Woodruff's interval."
+    ),
+    "part_prediction": "For part accuracy the variance was doubled, and a single category's interval was Wilson's.",
+    "duration_count_correlation": (
+        "The correlation had Fisher's interval over categories, widened by the jackknife over participants."
+    ),
+}
 
 
 def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
@@ -46,8 +72,12 @@ def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
         paragraphs["Category prediction"] = _categories(results)
     if "part_assignment" in tables:
         paragraphs["Parts"] = _parts(results)
-    if any("ci_low" in table and table["ci_low"].notna().any() for table in tables.values()):
-        paragraphs["Intervals"] = ["Each is a 95% interval from the jackknife over participants and over stimuli."]
+    if particular := [text for name, text in _INTERVALS.items() if name in tables]:
+        paragraphs["Intervals"] = [
+            "Intervals were 95%, from the sum of the jackknife variances over participants and over stimuli, less that "
+            "of single viewings, with Satterthwaite's degrees of freedom. Fewer than three of either gave none.",
+            *particular,
+        ]
     return paragraphs
 
 
@@ -64,6 +94,8 @@ def _congruency(results: Results) -> list[str]:
         sampled * (len(results.fixations) > facts["ioc_exact_up_to"]),
         "Stimuli with one viewer were left out." * bool(results.rows("ioc_summary")["single_viewer_stimuli"].any()),
         "For a random baseline, the other viewers' positions were drawn uniformly.",
+        f"As this measure rises with the number of viewers, it was not used to compare {results.by}s."
+        * (len(results.named_levels) > 1),
     ]
 
 
@@ -72,15 +104,16 @@ def _categories(results: Results) -> list[str]:
     models, splits = (set(tables["category_prediction"][column]) for column in ("model", "split"))
     return [
         f"The category of a viewing was predicted by {_named(_CATEGORY_MODELS, models, ', and by ')}.",
-        f"Prediction was cross-validated by {_named(_CATEGORY_SPLITS, splits, ' and by ').format(**facts)}.",
-        f"An approximate test compared the predictions with {whole(facts['permutations'])} permutations of the "
-        "categories among stimuli with the same viewers; as the models were not refitted, the null distribution "
-        "was widened by √2.",
-        "The effect of durations was Cohen's d over categories, against setting every duration to 1."
-        * ("duration_effect" in tables),
+        _named(_CATEGORY_SPLITS, splits, " ").format(**facts),
+        "A rate's p was the larger of two: that of a one-sided test by its jackknife variance, and that of "
+        f"{whole(facts['permutations'])} permutations of the categories among stimuli with the same viewers. As the "
+        "models were not refitted for these, their distribution was widened by √2.",
+        "The effect of durations was the gain in the rate over setting every duration to 1, and Cohen's d over "
+        "categories." * ("duration_effect" in tables),
         f"The marginalised maps of each {results.by} were also tested on every {results.by}, on the stimuli that they "
-        "shared and without the test participant, by a one-sided sign test over categories."
-        * ("regime_ablation" in tables),
+        "shared: once without the test participant, as in the original study, and once on new stimuli with equal "
+        "training viewings. Only the latter was tested against chance, by the larger p of a one-sided sign test over "
+        "categories and the jackknife." * ("regime_ablation" in tables),
     ]
 
 
@@ -94,13 +127,16 @@ def _maps(results: Results) -> list[str]:
     ]
     if "hotspots" in results.tables:
         sentences.append(
-            "It was marginalised by subtracting the mean over categories; hotspots were the local maxima of the result "
-            f"above {facts['hotspot_share_of_peak']:.0%} of its peak."
+            "It was marginalised by subtracting the mean over categories. A local maximum above "
+            f"{facts['hotspot_share_of_peak']:.0%} of the result's peak was a hotspot if p was at most {ALPHA} against "
+            f"the highest standardised value of any category in each of {whole(facts['hotspot_permutations'])} "
+            "permutations of the categories among stimuli with the same viewers."
         )
     if "duration_count_correlation" in results.tables:
         sentences.append(
-            "The mean duration of fixations was related to their number in a viewing by Pearson's r over categories, "
-            f"tested two-sided against {whole(facts['permutations'])} permutations."
+            "The mean duration of fixations was related to their number in a viewing by Pearson's r over categories. "
+            f"Its two-sided p was the larger of that against 0 and that against {whole(facts['permutations'])} "
+            "permutations of the categories."
         )
     return sentences
 
@@ -119,7 +155,9 @@ def _parts(results: Results) -> list[str]:
         sentences.append(
             "The similarity of two sequences was their longest common subsequence over the longer length "
             f"(Needleman-Wunsch), with z-scores against {facts['random_sequences']} random sequences, of parts drawn "
-            "uniformly and at their observed frequencies."
+            "uniformly and at their observed frequencies. Neither baseline keeps a viewing's own parts, so a shared "
+            "order was tested, one-sided, by the similarity of two people's sequences less that of the same sequences "
+            "shuffled, with Holm's adjustment over categories."
         )
         if tables["part_similarity"]["pairs_sampled"].any():
             sentences.append(
@@ -132,6 +170,7 @@ def _parts(results: Results) -> list[str]:
             f"{_named(_PART_SPLITS, set(scores['split']), ' and ')} with {facts['part_training_share']:.0%} for "
             f"training, by {listed(name for model, name in _PART_MODELS.items() if model in set(scores['model']))}."
         )
+        sentences.append("A model's gain was its accuracy less that of naming the commonest training part.")
         if learners := dict.fromkeys(name for model, name in _AUGMENTED.items() if model in set(scores["model"])):
             sentences.append(
                 f"For {listed(learners)}, each training sequence was joined by {facts['part_copies']} copies with "

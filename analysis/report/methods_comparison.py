@@ -7,18 +7,31 @@ from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import listed, pluralize, some, whole
 
 _DEFINITIONS = {
-    "mean_duration_ms": "Mean durations left out fixations that were cut short by the start or end of the viewing.",
+    "mean_duration_ms": "Mean durations left out fixations known to be cut short by the start or end of the viewing.",
     "spread_deg": "Spread was the RMS distance of a viewing's fixations from their mean position.",
     "pupil_change": (
         "Pupil size was taken less its mean in the {pupil_baseline_ms:g} ms before onset, without blinks and "
         "{blink_margin_ms:g} ms on either side; it was not corrected for gaze position or brightness."
     ),
+    "ioc": (
+        "To match the numbers of viewers, congruency was the shuffled AUC of one viewer's fixations on one other's "
+        "map, averaged over the pairs within a level, on stimuli that had such a pair."
+    ),
+    "category_rate": (
+        "The category rate was that of the marginalised maps on new stimuli, with each level trained on equally many "
+        "viewings of every stimulus, averaged over random draws; its variance was doubled, as for "
+        "every cross-validated score."
+    ),
+    "part_similarity": (
+        "The similarity of part sequences was their longest common subsequence over the longer length, averaged over "
+        "pairs within a category that shared neither person nor stimulus."
+    ),
 }
 _DIFFERENCE = (
     "Participants and stimuli were treated as crossed random samples. For a measure of a viewing, the difference was "
     "a weighted least-squares slope, after removing the mean of each participant and stimulus that had both levels. "
-    "Its variance was the sum of the jackknife variances over participants and over stimuli, less that of single "
-    "viewings, which both hold; 95% intervals and two-sided p-values used Satterthwaite's degrees of freedom."
+    "The variance of any difference was the sum of its jackknife variances over participants and over stimuli, less "
+    "that of single viewings, which both hold. Its 95% interval and two-sided p had Satterthwaite's degrees of freedom."
 )
 
 

@@ -32,7 +32,8 @@ def beside_the_paper(results: Results) -> Iterator[Element]:
     }
     note = (
         "These sessions had the paper's timings and stimulus area; their stimuli and participants may differ, and "
-        f"chance depends on the number of categories. The last column is quoted from {CITATION}."
+        "chance depends on the number of categories. These are the paper's own statistics, for replication. They can "
+        f"be high without the effect, so no answer above rests on them. The last column is quoted from {CITATION}."
     )
     frame = pd.DataFrame(rows, columns=["level", "measure", "ours", "published"])
     yield Table("Beside the paper", frame, words, numbers, note=note, open_rows=len(rows))
@@ -47,8 +48,9 @@ def _comparisons(results: Results, level: str) -> Iterator[tuple[str, str, str]]
     if protocol != "primed":
         return
     for row in results.rows("category_summary", level, model="paper", split="subject").itertuples():
-        measure = f"Median category rate, {'with' if row.durations else 'without'} durations"
-        yield measure, percent(row.median_rate), f"{100 * MEDIAN_RATE[row.durations]:g}%"
+        measure = f"Median category rate on seen stimuli, {'with' if row.durations else 'without'} durations"
+        ours = f"{percent(row.median_rate)} (mean {percent(row.mean_rate)}, shuffled {percent(row.control_rate)})"
+        yield measure, ours, f"{100 * MEDIAN_RATE[row.durations]:g}%"
     for row in results.rows("duration_effect", level, model="paper", split="subject").itertuples():
         ours = f"{hundredths(row.d_paired)} paired, {hundredths(row.d_pooled)} pooled"
         yield "Effect of durations, Cohen's d", ours, hundredths(DURATION_D)
@@ -56,4 +58,8 @@ def _comparisons(results: Results, level: str) -> Iterator[tuple[str, str, str]]
         ours = span(similarity["median_similarity"], hundredths)
         yield "Median part-sequence similarity, by category", ours, span(SIMILARITY, hundredths)
     if len(accuracy := results.rows("part_prediction", level, model="pmap", split="sequence")):
-        yield "PMAP accuracy, by category", span(accuracy["accuracy"], percent), f"at least {PMAP_AT_LEAST:.0%}"
+        yield (
+            "PMAP accuracy on seen stimuli, by category",
+            span(accuracy["accuracy"], percent),
+            f"at least {PMAP_AT_LEAST:.0%}",
+        )

@@ -45,8 +45,14 @@ class Results:
             )
 
     def table(self, name: str) -> pd.DataFrame:
-        """A whole table, with the variable's column named `level`. It is empty if there is no such table."""
-        return self.tables.get(name, pd.DataFrame(columns=[self.by])).rename(columns={self.by: "level"})
+        """A whole table, with the variable's column named `level`. It is empty if there is no such table.
+
+        New stimuli come first, since under any other split a model can succeed by recognising the stimulus.
+        """
+        rows = self.tables.get(name, pd.DataFrame(columns=[self.by])).rename(columns={self.by: "level"})
+        return (
+            rows.sort_values("split", key=lambda split: split != "stimulus", kind="stable") if "split" in rows else rows
+        )
 
     def rows(self, table: str, level: str | None = None, **equal: object) -> pd.DataFrame:
         """The rows of one level, or of all `levels`, that have the values in `equal`."""
@@ -70,6 +76,10 @@ class Results:
 
     def fixations_in(self, level: str) -> pd.DataFrame:
         return self.fixations if level == POOLED else self.fixations[self._fixation_levels == level]
+
+    def as_in_paper(self, level: str) -> bool:
+        """Whether the paper's published results apply to it."""
+        return self.facts["papers_protocol"].get(level) == "primed"
 
     def phrase(self, level: str) -> str:
         """Such as `primed regime`, or `all regimes pooled`."""

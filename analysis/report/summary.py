@@ -1,19 +1,24 @@
-"""The results in plain words."""
+"""The paper's questions, each answered by the test that shows nothing where there is nothing."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from sketchgaze.analysis.findings import POOLED
+from sketchgaze.analysis.report.compared import ALPHA
 from sketchgaze.analysis.report.elements import Element, Paragraphs
-from sketchgaze.analysis.report.figures.charts import PART_MODELS, SPLITS
-from sketchgaze.analysis.report.methods import exclusion_sentence, opened_by
-from sketchgaze.analysis.report.results import Results
+from sketchgaze.analysis.report.figures.charts import PART_MODELS
+from sketchgaze.analysis.report.methods import exclusion_sentence
+from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.errors import as_flags
-from sketchgaze.wording import estimate, hundredths, listed, percent, pluralize, span, whole
+from sketchgaze.wording import estimate, fixed, hundredths, listed, percent, pluralize, some, span, whole
 
 _CI = "95% CI "
-_MOST_LEVELS = 3
 _PLURALS = {"stimulus": "stimuli", "category": "categories"}
+_MODELS = {"best": "the model “best”", "paper": "the paper's method", "pmap": "the paper's model"}
+_BASELINES = ("majority", "random")
+_NO_NEW_STIMULI = "The data cannot say, as there are too few stimuli to test on new ones."
 
 
 def headline(results: Results) -> dict[str, str]:
@@ -22,24 +27,19 @@ def headline(results: Results) -> dict[str, str]:
 
 
 def answers(results: Results) -> Iterator[Element]:
+    """Of all viewings together. Levels side by side would invite a comparison that these measures cannot bear."""
     items = [("The data.", _data(results))]
-    for question, answer in (
-        ("Do viewers look at the same places?", _congruency),
-        ("Does gaze reveal the category?", _categories),
-        ("Are parts visited in a similar order?", _similarity),
-        ("Does gaze reveal the part?", _parts),
+    for question, table, answer in (
+        ("Do viewers look at the same places?", "ioc_summary", _congruency),
+        ("Does gaze reveal the category?", "category_summary", _categories),
+        ("Are parts visited in a shared order?", "part_similarity", _order),
+        ("Does gaze reveal the part?", "part_prediction_summary", _parts),
     ):
-        texts = {level: text for level in results.levels if (text := answer(results, level))}
-        # A few levels speak for themselves, and otherwise their pool does. Each section's tables have them all.
-        named = [level for level in texts if level != POOLED]
-        for place, level in enumerate(named if 0 < len(named) <= _MOST_LEVELS or POOLED not in texts else [POOLED]):
-            text = texts[level]
-            if len(results.levels) > 1:
-                text = opened_by(f"{'With' if level == POOLED else 'In the'} {results.phrase(level)}", text)
-            items.append(("" if place else question, text))
+        if len(rows := results.table(table)) and len(rows := rows[rows["level"] == POOLED]):
+            items.append((question, answer(results, rows)))
         if answer is _categories:
             items += [("", as_flags(note)) for note in results.by_section["categories"].notes]
-    yield Paragraphs(items)
+    yield Paragraphs([item for item in items if item[1]])
 
 
 def _data(results: Results) -> str:
@@ -50,70 +50,83 @@ def _data(results: Results) -> str:
         text += f"Nothing could be analysed, because {reason}."
     else:
         text += f"Of {pluralize(facts['fixations_read'], 'fixation')}, {whole(used)} counted"
-        if len(results.named_levels) > 1:
-            text += f", in the {results.by}s {listed(results.named_levels)}"
         text += "; Data quality says why the rest did not." if used < facts["fixations_read"] else "."
     if facts["sessions"] and len(results.tables["exclusions"]):
         text += f" {exclusion_sentence(results)}"
+    if len(results.named_levels) > 1:
+        text += f" This summary pools the {results.by}s {some(results.named_levels, 'other')}."
     return text
 
 
-def _congruency(results: Results, level: str) -> str:
-    row: Any = next(results.rows("ioc_summary", level).itertuples(), None)
-    if not row:
-        return ""
+def _verdict(clear: bool, testable: bool) -> str:
+    return "Yes." if clear else "Not clearly." if testable else "There are too few participants or stimuli to say."
+
+
+def _congruency(results: Results, rows: pd.DataFrame) -> str:
+    row = next(records(rows))
     stimuli = pluralize(row.stimuli, "stimulus", "stimuli")
     over = f"{row.categories:,} categories ({stimuli})" if row.categories > 1 else stimuli
     alone = f" {pluralize(row.single_viewer_stimuli, 'stimulus', 'stimuli')} with one viewer gave no value."
     return (
-        f"The median congruency over {over} was {estimate(row.median_ioc, row.ci_low, row.ci_high, hundredths, _CI)}, "
-        f"where 0.5 is chance and 1 is the most possible. Random positions gave {hundredths(row.median_random_ioc)}."
+        f"{_verdict(row.ci_low > 0.5, pd.notna(row.ci_low))} The median congruency over {over} was "
+        f"{estimate(row.median_ioc, row.ci_low, row.ci_high, hundredths, _CI)}, where 0.5 is chance and 1 is the most."
     ) + alone * bool(row.single_viewer_stimuli)
 
 
-def _categories(results: Results, level: str) -> str:
-    rows = results.rows("category_summary", level)
-    if rows.empty:
-        return ""
-    rows = rows.sort_values(["split", "model", "durations"], ascending=False).drop_duplicates(["split", "model"])
-    names = {"paper": "the paper's method", "best": "the model “best”"}
-    tests = {
-        "subject": "For a new participant, on stimuli that others may have seen",
-        "stimulus": "For a stimulus never seen in training, which is the stricter test",
-    }
-    text = f"Chance is {percent(rows['chance'].iloc[0])}, and rates are means over categories."
-    for split, tested in rows.groupby("split", sort=False):
-        first, *others = (
-            (names[row.model], estimate(row.mean_rate, row.ci_low, row.ci_high, percent, _CI))
-            for row in tested.itertuples()
+def _categories(results: Results, rows: pd.DataFrame) -> str:
+    rows = rows[rows["durations"] == rows["durations"].max()].sort_values("model")
+    new, seen = (rows[rows["split"] == split] for split in ("stimulus", "subject"))
+    if len(new):
+        # Each model is a further chance to be lucky.
+        clear = (new["p_permutation"] * len(new) <= ALPHA).any()
+        text = _verdict(clear, new["p_permutation"].notna().any())
+        if clear and results.facts.get("categories_by_viewer"):
+            text = "The data cannot say."
+        rates = (
+            f"{estimate(row.mean_rate, row.ci_low, row.ci_high, percent, _CI)} for {_MODELS[row.model]}"
+            for row in records(new)
         )
-        text += f" {tests[str(split)]}, {first[0]} was right in {first[1]} of viewings"
-        text += "".join(f", and {name} in {rate}" for name, rate in others) + "."
+        text += f" On new stimuli, where chance is {percent(new['chance'].iloc[0])}, the rate was {listed(rates)}."
+    else:
+        text = _NO_NEW_STIMULI
+    if len(seen):
+        text += (
+            " The paper's test, on stimuli that others have seen, also rewards recognising the stimulus: "
+            f"{listed(f'{_MODELS[row.model]} scored {percent(row.mean_rate)}' for row in records(seen))}, against "
+            f"{listed(map(percent, seen['control_rate']))} with the categories shuffled."
+        )
     return text
 
 
-def _similarity(results: Results, level: str) -> str:
-    rows = results.rows("part_similarity", level)
-    if rows.empty:
+def _order(results: Results, rows: pd.DataFrame) -> str:
+    tested, clear = rows.dropna(subset="p_order"), rows[rows["p_order_adjusted"] <= ALPHA]
+    text, categories = _verdict(len(clear) > 0, len(tested) > 0), pluralize(len(tested), "category", "categories")
+    if len(clear):
+        return (
+            f"{text} In {len(clear)} of {categories} ({some(clear['category'], 'other')}), two people's sequences were "
+            f"clearly more alike than the same parts in shuffled order, by {span(clear['order_effect'], fixed(3))} on "
+            "a scale from 0 to 1."
+        )
+    if tested.empty:
+        return text
+    return f"{text} In none of {categories} were sequences clearly more alike than the same parts in shuffled order."
+
+
+def _parts(results: Results, rows: pd.DataFrame) -> str:
+    if (rows := rows[~rows["model"].isin(_BASELINES)]).empty:
         return ""
+    if (new := rows[rows["split"] == "stimulus"].set_index("model")).empty:
+        return _NO_NEW_STIMULI
+    # Two models, chosen beforehand: the best of many would beat the baseline by luck.
+    new = new.loc[[model for model in PART_MODELS if model in new.index][:2]]
+    first = next(records(new))
     return (
-        f"Depending on the category, two viewings had a median similarity of "
-        f"{span(rows['median_similarity'], hundredths)}, where 1 is the same sequence. Median z-scores were "
-        f"{span(rows['median_z'], hundredths)} against random parts, and "
-        f"{span(rows['median_z_frequency_matched'], hundredths)} once each part's popularity is allowed for."
+        f"{_verdict((new['gain_ci_low'] > 0).any(), new['gain_ci_low'].notna().any())} On new stimuli, always naming "
+        f"the commonest part was right for {percent(first.accuracy - first.gain)} of fixations. "
+        f"The gain over that, in percentage points, was {listed(map(_gain, records(new)))}."
     )
 
 
-def _parts(results: Results, level: str) -> str:
-    rows = results.rows("part_prediction_summary", level)
-    if rows.empty:
-        return ""
-    names = {"pmap": "the paper's model", "best": "the model “best”", "majority": "always naming the commonest part"}
-    models = [model for model in names if model in set(rows["model"])] or list(rows["model"].unique())
-    first, *other = sorted(rows["split"].unique())
-    accuracy = rows.set_index(["split", "model"])["accuracy"]
-    scores = [f"{percent(accuracy[first, model])} for {names.get(model, PART_MODELS[model][0])}" for model in models]
-    text = f"The mean share of fixations given the right part, for a {SPLITS[first].lower()}, was {listed(scores)}."
-    for split in other:
-        text += f" For a {SPLITS[split].lower()}, it was {listed(percent(accuracy[split, model]) for model in models)}."
-    return text
+def _gain(row: Any) -> str:
+    gain = estimate(100 * row.gain, 100 * row.gain_ci_low, 100 * row.gain_ci_high, fixed(1), _CI)
+    return f"{gain} for {_MODELS.get(row.Index, PART_MODELS[row.Index][0])}"

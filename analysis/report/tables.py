@@ -1,9 +1,12 @@
 """The result tables as the page shows them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from sketchgaze.analysis.report.compared import ALPHA
 from sketchgaze.analysis.report.elements import Columns, Element, Paragraphs, Table, level_column, table_of
+from sketchgaze.analysis.report.figures.category_maps import clear_hotspots
 from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, PART_MODELS, SPLITS
+from sketchgaze.analysis.report.figures.confusion import leading_variant
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import UNKNOWN, estimate, fixed, hundredths, p_value, percent, pluralize, tenths, whole
 
@@ -13,11 +16,6 @@ _CATEGORIES: Columns = {"Categories": lambda row: whole(row.n)}
 _DURATIONS: Columns = {"Durations": lambda row: "with" if row.durations else "without"}
 _TESTED: Columns = {"Tested on": lambda row: SPLITS[row.split].lower()}
 _CATEGORY_MODEL: Columns = {"Model": lambda row: CATEGORY_MODELS[row.model]}
-_RATES: Columns = {
-    "Mean rate (95% CI)": lambda row: estimate(row.mean_rate, row.ci_low, row.ci_high, percent),
-    "Median": lambda row: percent(row.median_rate),
-    "Chance": lambda row: percent(row.chance),
-}
 _QUALITY: Columns = {
     "Trials": lambda row: whole(row.trials),
     "Excluded by rule": lambda row: whole(row.excluded_trials),
@@ -31,6 +29,13 @@ _QUALITY: Columns = {
     "Onset error (ms)": lambda row: tenths(row.onset_error_ms),
     "Off the stimulus": lambda row: percent(row.off_stimulus),
 }
+
+_UNADJUSTED = "Nothing is adjusted for the number of rows."
+
+
+def _points(share: float) -> str:
+    return tenths(100 * share)
+
 
 COUNTS = table_of(
     "counts",
@@ -46,6 +51,7 @@ COUNTS = table_of(
         "Viewers per stimulus": lambda row: tenths(row.mean_viewers_per_stimulus),
         "Median duration (ms)": lambda row: whole(row.median_duration_ms),
     },
+    "These describe the data, and test nothing.",
     also=("fixations_used",),
 )
 CONGRUENCY = table_of(
@@ -59,7 +65,7 @@ CONGRUENCY = table_of(
         "Stimuli": lambda row: whole(row.stimuli),
         "Stimuli with one viewer": lambda row: whole(row.single_viewer_stimuli),
     },
-    "Medians of the categories' medians.",
+    "Medians of the categories' medians. Congruency rises with the number of viewers, so pooling raises it.",
 )
 DURATION_AND_COUNT = table_of(
     "duration_count_correlation",
@@ -67,37 +73,53 @@ DURATION_AND_COUNT = table_of(
     {},
     {
         "r (95% CI)": lambda row: estimate(row.r, row.ci_low, row.ci_high, hundredths),
+        "r, shuffled": lambda row: hundredths(row.control_r),
         "p": lambda row: p_value(row.p),
         **_CATEGORIES,
     },
-    "The correlation, over categories, of mean duration with mean fixations per viewing.",
+    "The correlation, over categories, of mean duration with mean fixations per viewing. In a fixed time, longer "
+    "fixations are fewer in any set of stimuli, so p asks whether r goes beyond that of shuffled categories.",
     also=("duration_count_by_category",),
 )
 CATEGORY_RATES = table_of(
     "category_summary",
     "Over all categories",
-    _CATEGORY_MODEL | _TESTED | _DURATIONS,
-    _RATES
-    | {"Permutation p": lambda row: p_value(row.p_permutation), "Permutations": lambda row: whole(row.permutations)},
+    _TESTED | _CATEGORY_MODEL | _DURATIONS,
+    {
+        "Mean rate (95% CI)": lambda row: estimate(row.mean_rate, row.ci_low, row.ci_high, percent),
+        "Median": lambda row: percent(row.median_rate),
+        "Chance": lambda row: percent(row.chance),
+        "Shuffled": lambda row: percent(row.control_rate),
+        "p": lambda row: p_value(row.p_permutation),
+    },
+    "For a new stimulus, p is against chance. For a new participant, it is against the same model with shuffled "
+    f"categories, which can still recognise the stimulus. {_UNADJUSTED}",
     open_rows=24,
 )
 DURATION_EFFECT = table_of(
     "duration_effect",
-    "Effect of durations (Cohen's d)",
-    _CATEGORY_MODEL | _TESTED,
+    "Prediction with and without durations",
+    _TESTED | _CATEGORY_MODEL,
     {
-        "Mean with": lambda row: percent(row.mean_with),
-        "Mean without": lambda row: percent(row.mean_without),
+        "With": lambda row: percent(row.mean_with),
+        "Without": lambda row: percent(row.mean_without),
+        "Gain (95% CI)": lambda row: estimate(row.gain, row.ci_low, row.ci_high, _points),
         "d, paired": lambda row: hundredths(row.d_paired),
         "d, pooled SD": lambda row: hundredths(row.d_pooled),
-        **_CATEGORIES,
     },
+    "Judge by the gain, which is in percentage points. The paper's Cohen's d, over categories, has no interval "
+    f"and can be large by chance. {_UNADJUSTED}",
 )
 PART_ACCURACY = table_of(
     "part_prediction_summary",
     "Part prediction over all categories",
-    {"Model": lambda row: PART_MODELS[row.model][0], **_TESTED},
-    {"Accuracy (95% CI)": lambda row: estimate(row.accuracy, row.ci_low, row.ci_high, percent), **_CATEGORIES},
+    {**_TESTED, "Model": lambda row: PART_MODELS[row.model][0]},
+    {
+        "Accuracy (95% CI)": lambda row: estimate(row.accuracy, row.ci_low, row.ci_high, percent),
+        "Gain (95% CI)": lambda row: estimate(row.gain, row.gain_ci_low, row.gain_ci_high, _points),
+        **_CATEGORIES,
+    },
+    f"The gain is over always naming the commonest part, in percentage points. {_UNADJUSTED}",
 )
 AREAS_OF_INTEREST = table_of(
     "part_aoi_by_category",
@@ -112,7 +134,7 @@ AREAS_OF_INTEREST = table_of(
         "First look (ms)": lambda row: whole(row.time_to_first_fixation_ms),
         "Revisits": lambda row: hundredths(row.revisits),
     },
-    "Means over viewings. Dwell for its area is the part's share of the dwell time over its share of the area.",
+    "Untested means over viewings. Dwell for its area is a part's share of the dwell time over its share of the area.",
     also=("part_aoi_by_viewing", "part_transitions", "part_transitions_by_viewing"),
 )
 PART_ASSIGNMENT = table_of(
@@ -169,30 +191,33 @@ def exclusions(results: Results) -> Iterator[Element]:
         yield Paragraphs([("", "Nothing was excluded.")])
 
 
-def hotspots(results: Results) -> Iterable[Element]:
-    words = dict(_CATEGORY)
-    if len(rows := results.rows("hotspots")) and rows["part"].any():
+def hotspots(results: Results) -> Iterator[Element]:
+    rows = clear_hotspots(results)
+    words = level_column(results, rows) | _CATEGORY
+    if len(rows) and rows["part"].any():
         words["Part there"] = lambda row: row.part and f"{row.part} ({row.part_share:.0%} of sketches)"
     numbers: Columns = {
-        "Rank": lambda row: whole(row.rank),
         "From the left": lambda row: f"{row.x:.0%}",
         "From the top": lambda row: f"{row.y:.0%}",
         "Height (SD)": lambda row: hundredths(row.value),
+        "p": lambda row: p_value(row.p),
     }
-    note = "Whether a hotspot is “functional” or “biological”, as the paper has it, is left to the reader."
-    return table_of("hotspots", "Hotspots", words, numbers, note, open_rows=0)(results)
+    note = (
+        f"The peaks with p ≤ {ALPHA}; the table file has the others too. Whether a hotspot is “functional” or "
+        "“biological”, as the paper has it, is left to the reader."
+    )
+    yield Table("Hotspots", rows, words, numbers, ("hotspots",), note, open_rows=0)
 
 
 def confusions(results: Results) -> Iterator[Element]:
     if (cells := results.rows("category_confusion")).empty:
         return
-    # One variant of each model, as in the figure.
-    variant = cells[["split", "durations"]]
-    cells = cells[(variant == variant.groupby(cells["level"]).transform("max")).all(axis=1)]
+    cells = leading_variant(cells)
     wrong = cells[cells["category"] != cells["predicted"]].sort_values("share", ascending=False, kind="stable")
     words = level_column(results, cells) | _CATEGORY_MODEL | _CATEGORY | {"Taken for": lambda row: row.predicted}
     numbers: Columns = {"Viewings": lambda row: whole(row.viewings), "Share": lambda row: percent(row.share)}
-    yield Table("Commonest confusions", wrong.head(100), words, numbers, ("category_confusion",), open_rows=0)
+    note = "As in the figure. They are untested: even guesses have their commonest confusions."
+    yield Table("Commonest confusions", wrong.head(100), words, numbers, ("category_confusion",), note, open_rows=0)
 
 
 def regime_ablation(results: Results) -> Iterator[Element]:
@@ -201,16 +226,18 @@ def regime_ablation(results: Results) -> Iterator[Element]:
         results.rows("regime_ablation"),
         {"Trained on": lambda row: row.train_regime, "Tested on": lambda row: row.test_regime, **_DURATIONS},
         {
-            "Mean rate": lambda row: percent(row.mean_rate),
             "Matched rate (95% CI)": lambda row: estimate(
                 row.matched_rate, row.matched_ci_low, row.matched_ci_high, percent
             ),
             "Chance": lambda row: percent(row.chance),
-            "Categories above chance": lambda row: f"{whole(row.matched_above_chance)} of {row.n}",
-            "Sign test p": lambda row: p_value(row.p_sign),
+            "Categories above": lambda row: f"{whole(row.matched_above_chance)} of {row.n}",
+            "p": lambda row: p_value(row.p_sign),
+            "As in the paper": lambda row: percent(row.mean_rate),
         },
         ("regime_ablation", "regime_ablation_by_category"),
-        f"The paper's method, on the stimuli that the {results.by}s share. The sign test is one-sided.",
+        f"The paper's method, on the stimuli that the {results.by}s share. The matched rate is of new stimuli, with "
+        "equal training viewings, and p is of it against chance. The last column, on seen stimuli, favours whichever "
+        f"{results.by} has more viewers to train on. {_UNADJUSTED}",
     )
 
 

@@ -1,5 +1,6 @@
 """An axis on a canvas: where its values go, and its ticks."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from sketchgaze.analysis.report.figures.canvas import Canvas
-from sketchgaze.analysis.report.style import INK, MUTED
+from sketchgaze.analysis.report.figures.fonts import width_mm
+from sketchgaze.analysis.report.style import INK, MUTED, SMALL_PT
 from sketchgaze.wording import fixed
 
 _TICK_MM = 0.8
@@ -39,12 +41,14 @@ class Axis:
     def labels(self) -> list[tuple[float, str]]:
         """Each tick's place and text."""
         written = fixed(next((digits for digits in range(6) if np.allclose(self.ticks.round(digits), self.ticks)), 6))
-        return list(zip(self.at(self.ticks), map(written, self.ticks), strict=True))
+        return [(float(self.at(tick)), written(tick) if tick else "0") for tick in self.ticks]
 
     def draw_across(self, canvas: Canvas, y: float) -> None:
         marks = [[(x, y), (x, y + _TICK_MM)] for x in self.at(self.ticks)]
         canvas.lines([[(self.start_mm, y), (self.end_mm, y)], *marks], INK, 0.5)
-        for x, label in self.labels():
+        labels, step_mm = self.labels(), (self.end_mm - self.start_mm) / (len(self.ticks) - 1)
+        every = math.ceil((max(width_mm(label, SMALL_PT) for _, label in (labels[0], labels[-1])) + 1) / step_mm)
+        for x, label in labels[np.abs(self.ticks).argmin() % every :: every]:
             canvas.text(x, y + 2.4, label, colour=MUTED, ha="center")
 
     def draw_upright(self, canvas: Canvas, x: float) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from sketchgaze.analysis.report.compared import ALPHA
 from sketchgaze.analysis.report.elements import Figure, level_title
 from sketchgaze.analysis.report.figures.canvas import Canvas, Drawing, Symbol
 from sketchgaze.analysis.report.figures.fonts import wrapped
@@ -15,7 +16,7 @@ from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.report.style import BLACK, INK, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
 from sketchgaze.wording import pluralize, span, tenths, whole
 
-GROUPS = {"central": "Central", "off-centre": "Off-centre", "multiple": "Multiple", "none": "No hotspot", "": ""}
+GROUPS = {"central": "Central", "off-centre": "Off-centre", "multiple": "Multiple", "none": "No clear hotspot", "": ""}
 _APART_UP_TO = 28  # With more categories, the sketch is drawn over its map to save the page.
 _GAP_MM = 1.2
 _HOTSPOT = Symbol(BLACK, "o", filled=False)
@@ -26,11 +27,16 @@ def figures(results: Results) -> Iterator[Figure]:
         if maps := results.arrays("marginal_map", level) or results.arrays("category_map", level):
             groups = {str(row.category): str(row.group) for row in results.rows("category_groups", level).itertuples()}
             stimuli = results.fixations_in(level).groupby("category")["stimulus"].nunique()
-            sketches, hotspots = results.arrays("category_sketch", level), results.rows("hotspots", level)
-            hotspots = hotspots[hotspots["p"] <= 0.05] if len(hotspots) else hotspots
+            sketches, hotspots = results.arrays("category_sketch", level), clear_hotspots(results, level)
             title = level_title(results, "Figure 5. Category maps", level)
             draw = partial(_draw, maps, sketches, groups, hotspots, stimuli)
             yield Figure("figure5", title, ("hotspots", "category_groups", "counts"), draw, level)
+
+
+def clear_hotspots(results: Results, level: str | None = None) -> pd.DataFrame:
+    """Any map has peaks. These are higher than those of categories dealt at random."""
+    peaks = results.rows("hotspots", level)
+    return peaks[peaks["p"] <= ALPHA] if len(peaks) else peaks
 
 
 def _draw(
@@ -86,7 +92,7 @@ def _draw(
         f"n = {pluralize(stimuli.sum(), 'stimulus', 'stimuli')} in {pluralize(len(maps), 'category', 'categories')}"
     )
     sample += "; each category's n is in brackets." if few else f", {span(stimuli, whole)} in each."
-    return canvas, f"{_caption(bool(sketches), apart, marginal)} {sample}"
+    return canvas, f"{_caption(bool(sketches), apart, marginal, len(hotspots) > 0)} {sample}"
 
 
 def _head_groups(canvas: Canvas, row_groups: list[str], headed: set[str], top: float, pitch: float) -> float:
@@ -104,12 +110,17 @@ def _stretched(mean_ink: np.ndarray) -> np.ndarray:
     return np.clip(mean_ink / max(float(np.quantile(mean_ink, 0.995)), 1e-6), 0, 1)
 
 
-def _caption(sketches: bool, apart: bool, marginal: bool) -> str:
+def _caption(sketches: bool, apart: bool, marginal: bool, hotspots: bool) -> str:
     if marginal:
         caption = (
             "Each map is the category's mean standardised fixation map less the mean over categories (Eq. 4): red "
-            "is looked at more than in other categories, and blue less. Categories are grouped by whether they have "
-            "one central hotspot, one off centre, or several."
+            "was looked at more than in other categories, and blue less. "
+        )
+        caption += (
+            f"A hotspot is a peak above those of shuffled categories (p ≤ {ALPHA} over all places and categories), and "
+            "colour elsewhere may be noise. Categories are grouped by their hotspots."
+            if hotspots
+            else f"No peak is above those of shuffled categories (p ≤ {ALPHA}), so all of the colour may be noise."
         )
     else:
         caption = "The mean of the stimuli's standardised fixation maps (Eq. 3)."

@@ -7,16 +7,19 @@ import pandas as pd
 
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.report import paper
+from sketchgaze.analysis.report.compared import ALPHA
 from sketchgaze.analysis.report.elements import Figure, level_title
 from sketchgaze.analysis.report.figures.canvas import Drawing, Symbol
 from sketchgaze.analysis.report.figures.dots import FEW_ROWS, Panel, Rule, Series, dot_chart
-from sketchgaze.analysis.report.results import Results
+from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.analysis.report.style import BLACK, BLUE, GREEN, GREY, MUTED, ORANGE, PURPLE, SKY, VERMILION
 from sketchgaze.wording import percent, pluralize, whole
 
 _CHANCE = Symbol(MUTED, "", dashes="--")
 _PUBLISHED = Symbol(PURPLE, "", dashes="-.")
-SPLITS = {"subject": "New participant", "sequence": "New viewing", "stimulus": "New stimulus"}
+SPLITS = {"stimulus": "New stimulus", "subject": "New participant", "sequence": "New viewing"}
+_CATEGORY_LOOKS = {"paper": Symbol(BLUE, "o"), "best": Symbol(VERMILION, "D")}
+_INTERVALS = "lines are 95% intervals over participants and stimuli"
 CATEGORY_MODELS = {"paper": "Paper's method", "best": "Model “best”"}
 PART_MODELS = {
     "best": ("Model “best”", Symbol(VERMILION, "D")),
@@ -51,9 +54,9 @@ def _congruency(by_category: pd.DataFrame) -> Drawing:
     rows, order = _rows(known, "median_ioc", "stimuli")
     caption = (
         "How well the other viewers' map of a stimulus predicts one viewer's fixations on it, and the same with the "
-        "others' positions drawn at random. Marks are medians over a category's stimuli, and lines are 95% bootstrap "
-        f"intervals. n = {pluralize(known['stimuli'].sum(), 'stimulus', 'stimuli')} in {_categories(rows)}; each "
-        f"category's n is in brackets.{order}"
+        "others' positions drawn at random. It rises with the number of viewers. Marks are medians over a "
+        f"category's stimuli, and {_INTERVALS}. n = {pluralize(known['stimuli'].sum(), 'stimulus', 'stimuli')} in "
+        f"{_categories(rows)}; each category's n is in brackets.{order}"
     )
     if alone := by_category["single_viewer_stimuli"].sum():
         caption += f" {pluralize(alone, 'stimulus', 'stimuli')} with one viewer gave no IOC."
@@ -62,58 +65,85 @@ def _congruency(by_category: pd.DataFrame) -> Drawing:
     return dot_chart(rows, [panel]), caption
 
 
-def category_prediction(rates: pd.DataFrame, as_in_paper: bool) -> Drawing:
+def category_prediction(results: Results) -> Iterator[Figure]:
+    for level in results.drawn_levels:
+        if len(rates := results.rows("category_prediction", level)):
+            draw = partial(_category_rates, rates, results.rows("category_summary", level), results.as_in_paper(level))
+            title = level_title(results, "Figure 6. Category prediction", level)
+            yield Figure("figure6", title, ("category_prediction", "category_summary"), draw, level)
+
+
+def _category_rates(rates: pd.DataFrame, summary: pd.DataFrame, as_in_paper: bool) -> Drawing:
     both, omitted = rates["durations"].nunique() > 1, ""
     if both and rates["category"].nunique() > FEW_ROWS:
         rates, omitted = rates[rates["durations"]], " The rates without durations are in the table."
     panels = []
-    for split in [split for split in SPLITS if split in set(rates["split"])]:
-        tested = rates[rates["split"] == split]
+    for split, tested in rates.groupby("split", sort=False):
         series = []
-        for model, colour, marker in (("paper", BLUE, "o"), ("best", VERMILION, "D")):
+        for model, symbol in _CATEGORY_LOOKS.items():
             for durations in (True, False):
                 rows = tested[(tested["model"] == model) & (tested["durations"] == durations)]
                 label = CATEGORY_MODELS[model] + (f", {'with' if durations else 'without'} durations" if both else "")
                 if len(rows):
-                    series.append(Series(label, Symbol(colour, marker, durations or not both), _values(rows, "rate")))
+                    series.append(Series(label, symbol._replace(filled=durations or not both), _values(rows, "rate")))
         rules = [Rule("Chance", _CHANCE, tuple(tested["chance"].unique()))]
-        if as_in_paper and split == "subject":
-            median = paper.MEDIAN_RATE[True]
-            rules.append(Rule(f"Published median, {percent(median)} (quoted)", _PUBLISHED, (median,)))
-        panels.append(Panel(SPLITS[split], "Viewings identified (%)", series, rules, 100, "rate"))
-    first = rates.sort_values(["split", "model", "durations"], ascending=False, kind="stable")
-    rows_shown, order = _rows(first.drop_duplicates("category"), "rate", "n")
-    units = "participants" if "subject" in set(rates["split"]) else "stimuli"
+        if split == "subject":
+            rules += _controls(summary)
+            if as_in_paper:
+                median = paper.MEDIAN_RATE[True]
+                rules.append(Rule(f"Published median, {percent(median)} (quoted)", _PUBLISHED, (median,)))
+        panels.append(Panel(_split_title(str(split)), "Viewings identified (%)", series, rules, 100, "rate"))
+    first = rates.drop_duplicates("category")
+    rows_shown, order = _rows(first, "rate", "n")
     meanings = {
-        "subject": "“New participant” leaves one participant out of training at a time, as the paper does.",
         "stimulus": "“New stimulus” tests on stimuli that training never saw.",
+        "subject": (
+            "“New participant” is the paper's test, on stimuli that others have seen. A model can pass it by "
+            "recognising the stimulus, so read it against the mean rate with shuffled categories, and not chance."
+        ),
     }
     caption = (
         "The share of viewings whose category was identified from the fixations alone. "
-        f"{' '.join(meaning for split, meaning in meanings.items() if split in set(rates['split']))} "
-        "Marks are means over participants, and lines are 95% bootstrap intervals over what was held out. "
-        f"n = {_categories(rows_shown)}; each one's {units} are in brackets.{order}{omitted}"
+        f"{' '.join(meanings[split] for split in rates['split'].unique())} Marks are means over participants, and "
+        f"{_INTERVALS}; among many, a few leave out chance by luck. n = {_categories(rows_shown)}; each one's "
+        f"{'stimuli' if first['split'].iloc[0] == 'stimulus' else 'participants'} are in brackets.{order}{omitted}"
     )
     return dot_chart(rows_shown, panels), caption
 
 
+def _controls(summary: pd.DataFrame) -> Iterator[Rule]:
+    """Each model's mean rate with shuffled categories, with durations if there are any."""
+    for row in records(summary.dropna(subset="control_rate").drop_duplicates("model")):
+        symbol = Symbol(_CATEGORY_LOOKS[row.model].colour, "", dashes=":")
+        yield Rule(f"{CATEGORY_MODELS[row.model]}, shuffled categories", symbol, (row.control_rate,))
+
+
 def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawing:
+    clear, effect = similarity["p_order_adjusted"] <= ALPHA, partial(_values, column="order_effect", prefix="order_")
+    effects = [
+        Series(f"Shared order (adjusted p ≤ {ALPHA})", Symbol(BLACK), effect(similarity[clear])),
+        Series("No clear order", Symbol(BLACK, filled=False), effect(similarity[~clear])),
+    ]
     published = Rule("Published range, {} to {} (quoted)".format(*paper.SIMILARITY), _PUBLISHED, paper.SIMILARITY)
     observed = Series("", Symbol(VERMILION), _values(similarity, "median_similarity"))
     matched = _values(similarity, "median_z_frequency_matched", "z_frequency_matched_")
     scores = [
-        Series("Against uniformly random parts", Symbol(BLUE, "s"), _values(similarity, "median_z", "z_")),
-        Series("Against parts at their observed frequencies", Symbol(GREEN, "^", filled=False), matched),
+        Series("Uniformly random parts, as in the paper", Symbol(BLUE, "s"), _values(similarity, "median_z", "z_")),
+        Series("Parts at their observed frequencies", Symbol(GREEN, "^", filled=False), matched),
     ]
+    zero = Rule("", _CHANCE, (0,))
     panels = [
-        Panel("", "Median similarity", [observed], [published] if as_in_paper else [], include=(0, 1)),
-        Panel("", "Median z-score", scores, [Rule("As similar as random sequences", _CHANCE, (0,))]),
+        Panel("Order", "Similarity above shuffled order", effects, [zero], apart=False),
+        Panel("As in the paper", "Median similarity", [observed], [published] * as_in_paper, include=(0, 1)),
+        Panel("Against random parts", "Median z-score", scores, [zero]),
     ]
-    rows, order = _rows(similarity, "median_similarity", "n")
+    rows, order = _rows(similarity, "order_effect", "n")
     caption = (
-        "How alike two viewings of a category are in the parts that they visit, in order (left; 1 is identical), and "
-        "how far that lies above random sequences (right). Marks are medians over pairs of viewings, and lines are 95% "
-        f"bootstrap intervals. n = {pluralize(similarity['n'].sum(), 'sequence')} in {_categories(rows)}; each "
+        "Left: how much more alike two people's sequences of parts are than the same sequences shuffled. Only this "
+        "shows a shared order. Staying on a part for several fixations lowers it, so a value below 0 is no finding. "
+        "Middle and right: their similarity (1 is identical), and its z-score against random parts. Those also depend "
+        f"on which parts people look at, in whatever order. Marks are over pairs of viewings, and {_INTERVALS}. "
+        f"n = {pluralize(similarity['n'].sum(), 'sequence')} in {_categories(rows)}; each "
         f"category's n is in brackets.{order}"
     )
     if sampled := similarity["pairs_sampled"].sum():
@@ -123,8 +153,7 @@ def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawing:
 
 def part_prediction(accuracy: pd.DataFrame, as_in_paper: bool) -> Drawing:
     panels = []
-    for split in [split for split in SPLITS if split in set(accuracy["split"])]:
-        tested = accuracy[accuracy["split"] == split]
+    for split, tested in accuracy.groupby("split", sort=False):
         series = [
             Series(label, symbol, _values(tested[tested["model"] == model], "accuracy"))
             for model, (label, symbol) in PART_MODELS.items()
@@ -132,19 +161,26 @@ def part_prediction(accuracy: pd.DataFrame, as_in_paper: bool) -> Drawing:
         ]
         published = f"Published for PMAP: at least {paper.PMAP_AT_LEAST:.0%} (quoted)"
         rules = [Rule(published, _PUBLISHED, (paper.PMAP_AT_LEAST,))] if as_in_paper and split == "sequence" else []
-        panels.append(Panel(SPLITS[split], "Fixations labelled correctly (%)", series, rules, 100, "accuracy"))
+        panels.append(
+            Panel(_split_title(str(split)), "Fixations labelled correctly (%)", series, rules, 100, "accuracy")
+        )
     places = {model: place for place, model in enumerate(PART_MODELS)}
-    first = accuracy.assign(place=accuracy["model"].map(places)).sort_values(["split", "place"], kind="stable")
+    first = accuracy.sort_values("model", key=lambda model: model.map(places), kind="stable")
     first = first.drop_duplicates("category")
     rows, order = _rows(first, "accuracy", "n")
     caption = (
-        "The share of a test viewing's fixations whose part was predicted correctly. “New viewing” holds out 40% of "
-        "the viewings, as the paper does; “New stimulus” holds out 40% of the stimuli. Marks are means over random "
-        "splits, in the legend's order from the top, and lines are 95% bootstrap intervals over stimuli. "
+        "The share of a test viewing's fixations whose part was predicted correctly. A model has learnt from gaze only "
+        "as far as it beats naming the commonest part. “New stimulus” holds out 40% of the stimuli. “New viewing” "
+        "holds out 40% of the viewings, as the paper does, so others' viewings of the stimulus are in training. Marks "
+        f"are means over random splits, in the legend's order from the top, and {_INTERVALS}. "
         f"n = {pluralize(first['n'].sum(), 'sequence')} in {_categories(rows)}; "
         f"each category's n is in brackets.{order}"
     )
     return dot_chart(rows, panels), caption
+
+
+def _split_title(split: str) -> str:
+    return SPLITS[split] + ", as in the paper" * (split != "stimulus")
 
 
 def _values(table: pd.DataFrame, column: str, prefix: str = "") -> pd.DataFrame:
@@ -158,7 +194,7 @@ def _rows(table: pd.DataFrame, value: str, n: str) -> tuple[dict[str, str], str]
     if ranked:
         table = table.sort_values(value, ascending=False, kind="stable")
     rows = {name: f" ({whole(count)})" for name, count in zip(table["category"], table[n], strict=True)}
-    return rows, " Categories are ranked by their first mark." if ranked else ""
+    return rows, " Categories are ranked by one mark, which makes even noise look like a trend." if ranked else ""
 
 
 def _categories(rows: dict[str, str]) -> str:

@@ -13,11 +13,15 @@ from sketchgaze.wording import pluralize
 _NAMED_UP_TO = 32
 
 
+def leading_variant(cells: pd.DataFrame) -> pd.DataFrame:
+    """Of each level, the cells of the first split that there is, with durations if there are any."""
+    variant = cells[["split", "durations"]]
+    return cells[(variant == variant.groupby(cells["level"]).transform("first")).all(axis=1)]
+
+
 def confusion(cells: pd.DataFrame, _as_in_paper: bool) -> Drawing:
-    """A matrix for each model, of the first split that there is, with durations if there are any."""
-    split = next(split for split in SPLITS if split in set(cells["split"].unique()))
-    cells = cells[cells["split"] == split]
-    cells = cells[cells["durations"] == cells["durations"].max()]
+    """A matrix for each model."""
+    cells = leading_variant(cells)
     names = pd.Index(sorted({*cells["category"].unique(), *cells["predicted"].unique()}))
     labels = [shortened(name, 24, SMALL_PT) for name in names] if len(names) <= _NAMED_UP_TO else []
     label_mm = max((width_mm(label, SMALL_PT) + 1.5 for label in labels), default=0)
@@ -48,8 +52,9 @@ def confusion(cells: pd.DataFrame, _as_in_paper: bool) -> Drawing:
     )
     viewings = cells.groupby("model")["viewings"].sum().max()
     caption = (
-        f"Each row divides a category's viewings by what was predicted, for a {SPLITS[split].lower()}"
-        f"{', with durations' if cells['durations'].any() else ''}. The diagonal is correct. "
+        f"Each row divides a category's viewings by what was predicted, for a {SPLITS[cells['split'].iloc[0]].lower()}"
+        f"{', with durations' if cells['durations'].any() else ''}. Correct ones are on the diagonal. No cell is "
+        "tested, and some stand out by chance. "
         f"n = {pluralize(viewings, 'viewing')} in {pluralize(len(names), 'category', 'categories')}"
         f"{'' if labels else ', in alphabetical order'}."
     )

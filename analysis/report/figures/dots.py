@@ -12,7 +12,7 @@ from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
 from sketchgaze.analysis.report.style import COLUMN_MM, LINE, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
 
 FEW_ROWS = 40
-_GAP_MM = 5.0
+_GAP_MM = 6.5
 
 
 @dataclass(frozen=True)

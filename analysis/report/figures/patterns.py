@@ -55,8 +55,8 @@ def _maps(maps: dict[str, tuple[np.ndarray, np.ndarray]], looking: str, sample: 
     pitch, shape = (canvas.width_mm - 1) / columns, next(iter(maps.values()))[0].shape
     cell_mm = min((pitch - 2) / shape[1], 62 / shape[0])
     mosaic, outlines = Mosaic(_CELL_PX / cell_mm), []
-    # The scale spans at least a cell's even share, so that slight differences stay pale.
-    largest = max(1 / math.prod(shape), *(np.nanmax(np.abs(difference)) for difference, _ in maps.values()))
+    # The scale spans at least three times a cell's even share, so that slight differences stay pale.
+    largest = max(3 / math.prod(shape), *(np.nanmax(np.abs(difference)) for difference, _ in maps.values()))
     limit = round_ticks([0, 100 * largest], 5)[-1]
     for place, (title, (difference, clusters)) in enumerate(maps.items()):
         left, top = 1 + place % columns * pitch, 5 + place // columns * (shape[0] * cell_mm + 6)
@@ -135,6 +135,8 @@ def _courses(
         if len(clusters)
         else "No cluster is clear, so any gap between the lines may be noise."
     )
+    if "mean_duration_ms" in names:
+        caption += " Durations may fall in the last bins, where only short fixations end in time to count."
     if any(titles[name][1] > 1 for name in names):
         caption += " Saccades, and fixations that do not count, are on no part."
     if "pupil_change" in names:

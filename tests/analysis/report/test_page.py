@@ -11,7 +11,7 @@ from sketchgaze.analysis.description import describe
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.maps.congruency import ioc_findings
 from sketchgaze.analysis.report.write import write_report
-from tests.analysis.report.tables import QUICK, fixation_table, words
+from tests.analysis.report.tables import QUICK, fixation_table, section, words
 from tests.analysis.session.made import make_study, record, with_trials
 from tests.browser import offline_page
 
@@ -89,23 +89,28 @@ def test_the_summary_repeats_the_tables(tmp_path):
     table.loc[:3, ["x_px", "y_px"]] = table.loc[20:23, ["x_px", "y_px"]].to_numpy()  # One cat is viewed like a dog.
     tables = analyze(table, tmp_path, only="ioc,categories", models="paper").tables
     page = words(tmp_path / "report.html")
-    rate = tables["category_summary"].query("split == 'subject' and durations").iloc[0]
-    assert "Chance is 33.3%" in page and "saw different categories" not in page
-    assert f"may have seen, the paper's method was right in {rate.mean_rate:.1%} (95% CI {rate.ci_low:.1%}" in page
-    unseen = tables["category_summary"].query("split == 'stimulus' and durations").iloc[0]
-    assert f"test, the paper's method was right in {unseen.mean_rate:.1%} (95% CI {unseen.ci_low:.1%}" in page
+    seen, new = (
+        tables["category_summary"].query(f"split == '{split}' and durations").iloc[0]
+        for split in ("subject", "stimulus")
+    )
+    assert "saw different categories" not in page
+    assert (
+        f"Yes. On new stimuli, where chance is 33.3%, the rate was {new.mean_rate:.1%} (95% CI {new.ci_low:.1%}" in page
+    )
+    assert f"scored {seen.mean_rate:.1%}, against {seen.control_rate:.1%} with the categories shuffled" in page
     assert f"congruency over 3 categories (15 stimuli) was {tables['ioc_summary']['median_ioc'].item():.2f}" in page
 
 
 def test_a_perfect_score_is_not_passed_off_as_certain(tmp_path):
     analyze(fixation_table(), tmp_path, only="categories", models="paper")
-    assert "was right in 100.0% of viewings" in words(tmp_path / "report.html")
+    assert "the rate was 100.0% (95% CI " in words(tmp_path / "report.html")
 
 
 def test_the_summary_warns_when_the_viewer_gives_the_category_away(tmp_path):
     table = fixation_table()
     analyze(table.assign(participant=table["participant"] + table["category"]), tmp_path, only="categories")
-    assert "saw different categories" in words(tmp_path / "report.html").partition("Nothing was excluded")[0]
+    assert "saw different categories" in section(tmp_path, "summary")
+    assert "category? Yes" not in section(tmp_path, "summary")
 
 
 def test_every_exclusion_is_on_the_page(tmp_path):
@@ -132,7 +137,7 @@ def test_the_page_names_whatever_variable_the_findings_are_grouped_by(tmp_path):
     found = {"data": describe(dataset, fixations, "dose", settings), "ioc": ioc_findings(fixations, by="dose")}
     write_report(found | {"categories": Findings()}, lambda budget_bytes: "", tmp_path)
     page = words(tmp_path / "report.html")
-    for text in ("In the 5 dose, the median", "congruency, all doses pooled", "Dose Median IOC", "2 in the 10 dose"):
+    for text in ("pools the doses 10 and 5", "congruency, all doses pooled", "Dose Median IOC", "2 in the 10 dose"):
         assert text in page
     assert "regime" not in page and (tmp_path / "figures" / "figure3_10.pdf").exists()
 
