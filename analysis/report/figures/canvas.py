@@ -20,7 +20,7 @@ from matplotlib.path import Path as Outline
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from sketchgaze.analysis.report.figures.fonts import drawable, main_family, width_mm
+from sketchgaze.analysis.report.figures.fonts import drawable, main_family, width_mm, without_layout_tables
 from sketchgaze.analysis.report.style import INK, SMALL_PT, TEXT_PT, WARN
 
 _MARK_MM = 4.5
@@ -105,7 +105,7 @@ class Canvas:
         self._figure.set_size_inches(self.width_mm / 25.4, (self.height_mm - top) / 25.4)
         self._axes.set(xlim=(0, self.width_mm), ylim=(self.height_mm, top))
         # Journals want TrueType, but Matplotlib embeds the OpenType fonts of many scripts validly only as Type 3.
-        with mpl.rc_context({"pdf.fonttype": 3 if self._fallback_fonts else 42}):
+        with mpl.rc_context({"pdf.fonttype": 3 if self._fallback_fonts else 42}), without_layout_tables():
             self._figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
         path = Path(f"{stem}.svg")
         self._figure.savefig(path, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -5,9 +5,11 @@ Matplotlib falls back glyph by glyph, but only through the families that it is g
 
 import textwrap
 import unicodedata
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 
+from fontTools import subset
 from matplotlib.font_manager import FontProperties, findSystemFonts, fontManager, get_font
 from matplotlib.textpath import text_to_path
 
@@ -19,6 +21,20 @@ _PREFERRED = ("Arial", "Liberation Sans", "DejaVu Sans")  # The first two have t
 def main_family() -> str:
     installed = set(fontManager.get_font_names())
     return next(name for name in _PREFERRED if name in installed)
+
+
+@contextmanager
+def without_layout_tables() -> Iterator[None]:
+    """Embed fonts without the tables for placing glyphs, which a PDF has already placed.
+
+    Subsetting them is most of the time that a PDF takes, and Matplotlib has no setting for it.
+    """
+    options = subset.Options
+    subset.Options = partial(options, drop_tables=[*options().drop_tables, "GDEF", "GPOS", "GSUB", "MATH", "kern"])
+    try:
+        yield
+    finally:
+        subset.Options = options
 
 
 def drawable(text: str) -> tuple[str, list[str]]:
