@@ -105,7 +105,8 @@ def _category_rates(rates: pd.DataFrame, summary: pd.DataFrame, as_in_paper: boo
     caption = (
         "The share of viewings whose category was identified from the fixations alone. "
         f"{' '.join(meanings[split] for split in rates['split'].unique())} Marks are means over participants, and "
-        f"{_INTERVALS}; among many, a few leave out chance by luck. n = {_categories(rows_shown)}; each one's "
+        f"{_INTERVALS}. A category that a model names often is above chance even if gaze says nothing, so only the "
+        f"mean over categories is tested. n = {_categories(rows_shown)}; each one's "
         f"{'stimuli' if first['split'].iloc[0] == 'stimulus' else 'participants'} are in brackets.{order}{omitted}"
     )
     return dot_chart(rows_shown, panels), caption

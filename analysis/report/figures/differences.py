@@ -30,7 +30,7 @@ _FILES = ("comparisons", "comparison_means")
 _LEVEL, _REFERENCE = ([f"{side}_{end}" for end in ("mean", "ci_low", "ci_high")] for side in ("level", "reference"))
 _DIFFERENCE = ["estimate", "ci_low", "ci_high"]
 _CLEAR, _UNCLEAR = f"Clear difference (adjusted p ≤ {ALPHA})", "No clear difference"
-_LABEL_MM, _MEANS_MM, _DIFFERENCE_MM, _ESTIMATE_MM, _P_MM = 39, (44, 86), (96, 138), 168, 181.5
+_LABEL_MM, _MEANS_MM, _DIFFERENCE_MM, _ESTIMATE_MM, _P_MM = 38, (43, 82), (91, 131), 168, 181.5
 _LINE_MM, _AXIS_MM = 2.5, 4.4
 
 

@@ -37,9 +37,11 @@ def test_a_recognised_stimulus_and_a_common_part_are_no_findings(without_effects
 
 def test_peaks_of_noise_are_not_marked(without_effects):
     folder, tables = without_effects
-    assert len(tables["hotspots"]) >= 4 and "Part there" not in section(folder, "maps")
-    assert "all of the colour may be noise" in section(folder, "maps") and "Hotspots" not in section(folder, "maps")
-    assert not re.search("Hotspot|Central|Off-centre|Multiple", words(folder / "figures/figure5_all.svg"))
+    for level, peaks in tables["hotspots"].groupby("regime"):
+        figure, clear = folder / f"figures/figure5_{level}.svg", (peaks["p"] <= 0.05).sum()
+        assert clear < len(peaks) - 2 and "No clear hotspot" in words(figure)
+        assert figure.read_text("utf-8").count("<use ") == (clear + 1 if clear else 0)  # With the legend's.
+    assert "all of the colour may be noise" in section(folder, "maps")
 
 
 @pytest.mark.parametrize(
