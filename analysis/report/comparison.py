@@ -27,6 +27,7 @@ from sketchgaze.wording import (
 
 _MOST_LEVELS_NAMED = 3
 _UNITS = {"ms": " ms", "°": "°", "share": " percentage points"}
+_GROW_WITH_FIXATIONS = ("ioc", "category_rate", "part_similarity")
 _PUPIL = (
     "Gaze position and brightness also move the pupil, so a difference need not mean effort or arousal. Sizes are in "
     "the tracker's own unit."
@@ -149,7 +150,11 @@ def _measures(variable: Compared) -> Iterator[tuple[str, str]]:
     leading = variable.leading
     for name, rows in leading.groupby("measure", sort=False):
         text = _conclusions(rows, variable)
-        yield f"{with_unit(rows['words'].iloc[0], '')}.", f"{text} {_PUPIL}" if name == "pupil_change" else text
+        if name == "pupil_change":
+            text += f" {_PUPIL}"
+        elif name in _GROW_WITH_FIXATIONS and rows["clear"].any():
+            text += " It also depends on the number of fixations in a viewing, so read it beside that."
+        yield f"{with_unit(rows['words'].iloc[0], '')}.", text
     if len(parts := variable.parts.drop(leading.index, errors="ignore")):
         count = pluralize(parts["measure"].nunique(), "other part" if len(parts) < len(variable.parts) else "part")
         yield f"Looking at each of {count}.", _in_bulk(parts, "part")

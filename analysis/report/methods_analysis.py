@@ -45,14 +45,14 @@ _INTERVALS = {
         "the sample in place of the stimuli."
     ),
     "category_prediction": (
-        "For category rates, the variance was doubled, since each viewing also trains the prediction of others, and "
-        "tripled for a single category; the interval was Wilson's."
+        "For category rates, the standard error was multiplied by 1.5, or by √3 for a single category, since each "
+        "viewing also trains the prediction of others; the interval was Wilson's."
     ),
     "part_similarity": (
         "For pairs of sequences, leaving out a participant or stimulus left out all its pairs, and medians had "
         "Woodruff's interval."
     ),
-    "part_prediction": "For part accuracy the variance was doubled, and a single category's interval was Wilson's.",
+    "part_prediction": "Part accuracy had its standard error multiplied by 1.5, and Wilson's interval by category.",
     "duration_count_correlation": (
         "The correlation had Fisher's interval over categories, widened by the jackknife over participants."
     ),
@@ -107,7 +107,7 @@ def _categories(results: Results) -> list[str]:
         _named(_CATEGORY_SPLITS, splits, " ").format(**facts),
         "A rate's p was the larger of two: that of a one-sided test by its jackknife variance, and that of "
         f"{whole(facts['permutations'])} permutations of the categories among stimuli with the same viewers. As the "
-        "models were not refitted for these, their distribution was widened by √2.",
+        "models were not refitted for these, their distribution was widened 1.5 times.",
         "The effect of durations was the gain in the rate over setting every duration to 1, and Cohen's d over "
         "categories." * ("duration_effect" in tables),
         f"The marginalised maps of each {results.by} were also tested on every {results.by}, on the stimuli that they "

@@ -15,16 +15,17 @@ _DEFINITIONS = {
     ),
     "ioc": (
         "To match the numbers of viewers, congruency was the shuffled AUC of one viewer's fixations on one other's "
-        "map, averaged over the pairs within a level, on stimuli that had such a pair."
+        "map, averaged over the pairs within a level, on stimuli that had such a pair. The negatives were a "
+        "sample of that level's fixations on other stimuli."
     ),
     "category_rate": (
         "The category rate was that of the marginalised maps on new stimuli, with each level trained on equally many "
-        "viewings of every stimulus, averaged over random draws; its variance was doubled, as for "
-        "every cross-validated score."
+        "viewings of every stimulus, averaged over random draws; as it was cross-validated, its standard "
+        "error was multiplied by 1.5."
     ),
     "part_similarity": (
         "The similarity of part sequences was their longest common subsequence over the longer length, averaged over "
-        "pairs within a category that shared neither person nor stimulus."
+        "pairs within a category that shared neither person nor stimulus, or a random sample of very many."
     ),
 }
 _DIFFERENCE = (

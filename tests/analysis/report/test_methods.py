@@ -6,6 +6,7 @@ import pytest
 
 from sketchgaze.analysis.analyze import analyze
 from sketchgaze.analysis.session.model import table
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED
 from sketchgaze.errors import InputError
 from tests.analysis.report.tables import fixation_table, words
 from tests.analysis.session.made import make_session, make_study, record, saved
@@ -87,10 +88,10 @@ def test_a_pilot_beside_a_table_is_none_of_the_tables_exclusions(tmp_path):
 def test_each_approximation_is_stated_where_it_was_used(tmp_path, monkeypatch):
     options = {"only": "ioc,categories,parts", "models": "paper,majority"}
     text = methods(fixation_table(), tmp_path, **options)
-    assert "widened by √2" in text and "stratified sample" not in text and "copies" not in text
+    assert f"widened {CROSS_VALIDATED**0.5} times" in text and "stratified sample" not in text and "copies" not in text
     monkeypatch.setattr("sketchgaze.analysis.maps.congruency.EXACT_UP_TO", 100)
     text = methods(fixation_table(), tmp_path, **options | {"models": "pmap"})
-    assert "stratified sample" in text and "50 copies" in text and "√2" not in text
+    assert "stratified sample" in text and "50 copies" in text and "widened 1" not in text
 
 
 def test_a_sample_of_test_sequences_is_stated(tmp_path, monkeypatch):
