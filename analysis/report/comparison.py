@@ -102,7 +102,7 @@ def _matched_conclusion(results: Results, measure: str) -> str:
 def _verdict(results: Results, variable: Compared) -> str:
     reason = as_flags(results.left_out("compare").get(f"comparison ({variable.by})", ""))
     if (rows := variable.rows).empty:
-        return f"The data cannot say: {reason}."
+        return f"The data cannot say: {reason or 'no measure has an answer, for the reasons below'}."
     levels = some(map(quoted, variable.levels), "other level")
     between = f"{levels} {'and' if len(variable.levels) == 1 else 'against'} {quoted(variable.reference)}"
     measures, clear = rows["words"].unique(), rows.loc[rows["clear"], "words"].unique()
