@@ -1,7 +1,7 @@
 """Who sees which stimulus in which condition, and the variables that the protocol adds to each trial."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -121,8 +121,9 @@ def _with_balanced(rows: pd.DataFrame, deck: dict[str, int], protocol: Protocol,
     order = order.sort_values([name for name in ("condition", "block", "dealt") if name in order], kind="stable")
     turn = order.groupby(["participant", "practice"]).cumcount().sort_index().to_numpy()
     turn = turn + pd.factorize(rows["participant"])[0] // cycle
-    values = pd.DataFrame(protocol.variations)
-    return rows.assign(**{name: values[name].to_numpy()[turn % len(values)] for name in values})
+    values, rows = pd.DataFrame(protocol.variations), rows.copy()
+    rows[list(values)] = values.to_numpy()[turn % len(values)]
+    return rows
 
 
 def _filled(
@@ -147,7 +148,7 @@ def _filled(
         trials = (dict(zip(cells, values, strict=True)) for values in zip(*cells.values(), strict=True))
         rows[name] = [fill(text, trial.__getitem__) for text, trial in zip(rows[name], trials, strict=True)]
         ready[name] = rows[name]
-    return typed(rows)
+    return typed(rows, protocol)
 
 
 def _other_categories(rows: pd.DataFrame, alike_in: Sequence[str], rng: np.random.Generator) -> list[str]:
@@ -163,12 +164,13 @@ def _other_categories(rows: pd.DataFrame, alike_in: Sequence[str], rng: np.rando
     # Practice names its own categories where it can, so that it primes none of the study's.
     pools = {False: of_study, True: of_practice if len(of_practice) > 1 else of_study}
     kinds = rows.groupby([practice, *rows.columns.intersection(["condition", *alike_in])]).ngroup()
-    used: Counter[object] = Counter()
+    used = defaultdict[object, np.ndarray](lambda: np.zeros(len(names), int))
     others = []
     for who, kind, category, in_practice in zip(rows["participant"], kinds, own, practice, strict=True):
-        tallies = [(who, "kind", kind), (kind, category), (who, "all", in_practice)]
-        pool = rng.permutation(pools[in_practice])
-        other = min(pool[pool != category].tolist(), key=lambda one: [used[tally, one] for tally in tallies])
-        used.update((tally, other) for tally in tallies)
-        others.append(names[other])
-    return others
+        tallies = [used[who, "all", in_practice], used[kind, category], used[who, "kind", kind]]  # The last decides.
+        pool = rng.permutation(pools[in_practice][pools[in_practice] != category])
+        other = pool[np.lexsort([tally[pool] for tally in tallies])[0]]
+        for tally in tallies:
+            tally[other] += 1
+        others.append(other)
+    return names[others].tolist()

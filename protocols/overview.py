@@ -53,6 +53,8 @@ def describe(study: Study) -> str:
         f"{len(trials) * trial_ms(protocol, trials) / 60_000:.1f} of trials; "
         f"about {session_minutes(protocol, longest)} with calibration and {breaks}",
     ]
+    if again := len(trials) - len({row["stimulus"] for row in trials}):
+        lines.append(f"Trials that show a participant a sketch again, and count: {again:,} of {len(trials):,}")
     if 1 in viewers:
         lines.append("A sketch with one viewer gives no inter-observer congruency.")
     return "\n".join(lines)

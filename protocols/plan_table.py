@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sketchgaze.errors import InputError
 from sketchgaze.protocols.model import Protocol
+from sketchgaze.protocols.phases import placeholders, variable_text
 from sketchgaze.protocols.texts import block_count
 from sketchgaze.tables import read_table
 from sketchgaze.tables.cells import numbers_or_texts
@@ -58,10 +59,15 @@ def replacement_rows(plan: pd.DataFrame, replaced: str, number: int, protocol: P
     return in_running_order(rows, protocol, seed, keep_blocks=not protocol.is_plain).reset_index(drop=True)
 
 
-def typed(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each variable as numbers if nothing is lost by that, and else as text."""
-    variables = {name: numbers_or_texts(rows[name].astype(str).fillna("")) for name in rows if name not in COLUMNS}
-    return rows[COLUMNS].assign(**variables)
+def typed(rows: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
+    """Each variable as numbers if nothing is lost by that, and else as text. What is read, like `1.50`, stays as is."""
+    read = placeholders([(phase.text, phase.get("correct")) for phase in protocol.phases])
+    rows = rows.copy()
+    for name in rows.columns.drop(COLUMNS):
+        texts = rows[name].astype(str).fillna("")
+        values = numbers_or_texts(texts)
+        rows[name] = texts if name in read and (values.map(variable_text) != texts).any() else values
+    return rows
 
 
 def read_plan(path: Path, protocol: Protocol, ids: Collection[str], practice_ids: Collection[str]) -> pd.DataFrame:
@@ -69,7 +75,7 @@ def read_plan(path: Path, protocol: Protocol, ids: Collection[str], practice_ids
     known = ("participant", "stimulus", "category", "condition", "cue", *protocol.variables, *protocol.placeholders)
     texts = [name for name in known if name not in ("trial", "block")]
     plan = read_table(path, COLUMNS, numbers=("trial", "block"), texts=texts, others=True)
-    plan = typed(plan)
+    plan = typed(plan, protocol)
     if plan.empty:
         raise InputError(f"{path} has no trials. Restore it, or plan a new study.")
 

@@ -127,8 +127,8 @@ def _with_practice(listed: pd.DataFrame, ids: list[str], protocol: Protocol, pat
             f"The protocol's practice trials need a value for {needed[0]!r} too. Add rows to {path} that have `yes` "
             "in a column `practice`, or set `practice_trials = 0`."
         )
-    practice = pd.DataFrame({"stimulus": ids, "practice": True}, index=[0] * len(ids))
-    return pd.concat([practice.assign(**{name: "" for name in listed if name not in (*practice, "block")}), listed])
+    blank = dict.fromkeys(listed.columns.drop("block", errors="ignore"), "")
+    return pd.concat([pd.DataFrame(blank | {"stimulus": ids, "practice": True}, index=[0] * len(ids)), listed])
 
 
 def _as_planned(protocol: Protocol, rows: pd.DataFrame, stimuli: int, *, has_blocks: bool) -> Protocol:

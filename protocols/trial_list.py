@@ -77,5 +77,5 @@ def _blocks(rows: pd.DataFrame) -> dict[str, pd.Series]:
         numbers = (names != names.groupby(people).shift()).groupby(people).cumsum()
     else:
         numbers = pd.Series(pd.factorize(names, sort=names.dtype != "str")[0] + 1, rows.index)
-    kept = {} if (numbers.astype(str) == rows["block"]).all() or "block_name" in rows else {"block_name": rows["block"]}
+    kept = {} if (numbers == names).all() or "block_name" in rows else {"block_name": rows["block"]}
     return {"block": numbers, **kept}

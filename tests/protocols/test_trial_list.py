@@ -5,6 +5,7 @@ import pytest
 
 import sketchgaze as sg
 from sketchgaze.protocols.methods import design_words
+from sketchgaze.protocols.overview import describe
 from tests.protocols.changed import changed
 from tests.stimuli.folders import write_images
 
@@ -89,6 +90,12 @@ def test_a_workbook_gives_the_plan_of_its_csv(planned, tmp_path):
     (tmp_path / "list.xlsx").write_text("stimulus\nc0")
     with pytest.raises(sg.InputError, match="cannot be read as an Excel workbook"):
         planned(tmp_path / "list.xlsx")
+
+
+def test_a_number_that_is_read_stays_as_it_was_written(planned):
+    study = planned("stimulus;cue;self|c0;1,50;1,50|c1;2,00;2,00|c1;3,10;3,10")
+    assert set(zip(study.plan["cue"], study.plan["self"], strict=True)) == {("1,50", 1.5), ("2,00", 2), ("3,10", 3.1)}
+    assert "a sketch again, and count: 1 of 3" in describe(study)
 
 
 def test_images_are_copied_and_hashed(planned, tmp_path):
