@@ -5,10 +5,10 @@ from itertools import combinations
 
 import pandas as pd
 
-from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.phases import SHOWS, placeholders, variable_text
+from sketchgaze.protocols.plan_table import category_of
 from sketchgaze.protocols.study import Study
-from sketchgaze.protocols.texts import lengths_s, screen_texts, session_minutes, trial_ms
+from sketchgaze.protocols.texts import Rows, lengths_s, screen_texts, session_minutes, trial_ms
 from sketchgaze.wording import listed, pluralize, span, whole
 
 _FEWEST = 3  # Of participants and of stimuli in a condition. With fewer, a comparison has no interval.
@@ -19,7 +19,8 @@ _MOST_CONDITIONS = 12
 def describe(study: Study) -> str:
     """The design in a few lines: groups, conditions, viewers per sketch and minutes per participant."""
     protocol, rows = study.protocol, _in_force(study)
-    total = rows["stimulus"].nunique() if protocol.design.trial_list else len(study.hashes)
+    ids = set(rows["stimulus"] if protocol.design.trial_list else study.hashes)
+    total = len(ids)
     groups = min(protocol.design.groups, total)
     small, large = divmod(total, groups)
     sizes = [small + 1] * large + [small] * (groups - large)
@@ -38,7 +39,7 @@ def describe(study: Study) -> str:
         for one in protocol.phases
         if lengths[one.name] != "0"
     )
-    categories = {id_.partition("/")[0] for id_ in (rows["stimulus"] if protocol.design.trial_list else study.hashes)}
+    categories = set(map(category_of, ids))
     breaks = pluralize(trials[-1]["block"] - 1, "break")
     lines = [
         f"Study {study.folder}: {protocol.regime}, seed {study.seed}",
@@ -68,12 +69,9 @@ def weaknesses(study: Study) -> Iterator[str]:
     for phase in protocol.shown_phases:
         if phase.show not in SHOWS and not placeholders(phase.show):
             yield f"{phase.show!r} is none of {listed(SHOWS)}, so the study needs your function for it, from Python."
-        names = [name for name in placeholders(phase.get("correct")) if name in rows]
         if phase.get("correct") and not phase.get("typed"):
-            asked = rows.drop_duplicates(
-                [*names, *(one for one in placeholders(phase.ms) if one in rows)] or "category"
-            )
-            answers = {phase.filled({"cue": "", **row}, {}).correct for row in asked.to_dict("records")} - {""}
+            asked = rows.drop_duplicates(["category", *rows.columns.intersection(phase.variables)]).to_dict("records")
+            answers = {phase.filled({"cue": row["category"], **row}, {}).correct for row in asked} - {""}
             if len(answers) == 1:
                 yield f"The right answer in {phase.name!r} is always {min(answers)!r}, so nobody needs to look."
     if conditions := _conditions(rows):
@@ -104,21 +102,21 @@ def _of_conditions(conditions: dict[str, pd.DataFrame], study: Study) -> Iterato
         yield f"No sketch is both {a!r} and {b!r}, so a difference may be one between the sketches."
     for a, b in apart("block")[:1]:
         yield f"No block has both {a!r} and {b!r}, for anyone, so a difference may be one of practice or fatigue."
-    rotated = len(protocol.rotated or conditions)
     if design.trial_list != "exact" and len(apart("stimulus")) < len(pairs):
-        cycle = min(design.groups, len(study.hashes)) * rotated
+        cycle = min(design.groups, len(study.hashes)) * len(protocol.rotated or conditions)
         uneven = any(rows["stimulus"].value_counts().nunique() > 1 for rows in conditions.values())
         if design.participants % cycle and (uneven or design.conditions == "between" or design.participants < cycle):
             yield (
                 f"With {design.participants} participants, sketches are not seen equally often in each condition. "
                 f"Set `participants` to a multiple of {cycle}."
             )
-    if _look_alike(conditions, protocol, study):
+    if _look_alike(conditions, study):
         yield "Nothing that a participant sees differs between the conditions. Use one of their variables in a phase."
 
 
-def _look_alike(conditions: dict[str, pd.DataFrame], protocol: Protocol, study: Study) -> bool:
-    """Whether the protocol's conditions set nothing apart that a phase or a text uses."""
+def _look_alike(conditions: dict[str, pd.DataFrame], study: Study) -> bool:
+    """Whether the protocol's conditions set nothing apart that a phase or the instructions use."""
+    protocol = study.protocol
     if not protocol.conditions or any(phase.show not in SHOWS for phase in protocol.phases):
         return False
     used = {name for phase in protocol.shown_phases for name in phase.variables} | set(placeholders(protocol.balanced))
@@ -153,5 +151,5 @@ def _in_force(study: Study) -> pd.DataFrame:
     return study.plan[~study.plan["participant"].isin(study.replaced)]
 
 
-def _longest_session(study: Study) -> list[dict]:
+def _longest_session(study: Study) -> Rows:
     return study.rows_of(study.plan["participant"].iloc[study.plan["trial"].argmax()])

@@ -86,29 +86,33 @@ def plan(
     protocol = _as_planned(protocol, rows, len(catalogue), has_blocks="block" in [*listed, *protocol.variables])
 
     with _new_study_folder(out) as folder:
-        (folder / "sessions").mkdir()
-        write_table(rows[rows["trial"] > 0] if protocol.is_plain else rows, folder / "plan.csv")
-        content = StudyFile(
-            format_version=1 if protocol.is_plain else FORMAT_VERSION,
-            id=secrets.token_hex(8),
-            seed=int(seed),
-            protocol=protocol.model_dump(exclude_none=True),
-            replaced={},
-            sha256=Hashes(
-                stimuli=hash_lines(_copy(catalogue, folder / "stimuli")),
-                practice=hash_lines(
-                    {s.id: sha256(s.path) for s in write_practice(folder / "practice", practice, seed)}
-                ),
-                images=hash_lines(_copy_images(images, folder / "images")) or None,
-            ),
+        drawn = write_practice(folder / "practice", practice, seed)
+        hashes = Hashes(
+            stimuli=hash_lines(_copy(catalogue, folder / "stimuli")),
+            practice=hash_lines({stimulus.id: sha256(stimulus.path) for stimulus in drawn}),
+            images=hash_lines(_copy_images(images, folder / "images")) or None,
         )
-        write_study_file(content, folder / "study.toml")
-        written = open_study(folder)  # A study that cannot be read back and run must not appear.
-        written.check_rows(written.participants[0])
+        _write_plan(folder, rows, protocol, int(seed), hashes)
     study = open_study(out)
     for weakness in weaknesses(study):
         notice(weakness)
     return study
+
+
+def _write_plan(folder: Path, rows: pd.DataFrame, protocol: Protocol, seed: int, hashes: Hashes) -> None:
+    (folder / "sessions").mkdir()
+    write_table(rows[rows["trial"] > 0] if protocol.is_plain else rows, folder / "plan.csv")
+    content = StudyFile(
+        format_version=1 if protocol.is_plain else FORMAT_VERSION,
+        id=secrets.token_hex(8),
+        seed=seed,
+        protocol=protocol.model_dump(exclude_none=True),
+        replaced={},
+        sha256=hashes,
+    )
+    write_study_file(content, folder / "study.toml")
+    study = open_study(folder)  # A study that cannot be read back and run must not appear.
+    study.check_rows(study.participants[0])
 
 
 def _with_design(protocol: Protocol, **keys: object) -> Protocol:
@@ -119,10 +123,10 @@ def _with_practice(listed: pd.DataFrame, ids: list[str], protocol: Protocol, pat
     """The list with a row for each built-in practice sketch."""
     if not ids:
         return listed
-    needed = [
-        name for name in listed.columns.drop(["stimulus", "block"], errors="ignore") if name in protocol.placeholders
-    ]
-    if needed := needed or ["condition"] * ("participant" in listed and bool(protocol.conditions)):
+    used = {*protocol.placeholders} - {"stimulus", "block"}
+    if protocol.conditions:  # They rotate through the practice too, unless the list is exact.
+        used = used | {"condition"} if "participant" in listed else used - {"condition"}
+    if needed := [name for name in listed if name in used]:
         raise InputError(
             f"The protocol's practice trials need a value for {needed[0]!r} too. Add rows to {path} that have `yes` "
             "in a column `practice`, or set `practice_trials = 0`."
@@ -150,7 +154,7 @@ def _as_planned(protocol: Protocol, rows: pd.DataFrame, stimuli: int, *, has_blo
     for key, count in counts.items():
         if count != getattr(design, key):
             notice(f"`{key}` is {count}, as the trials have it, and not the protocol's {getattr(design, key)}.")
-    from_tables(Design, design.model_dump() | counts, "The plan")
+    from_tables(Design, design.model_dump() | counts, "The plan")  # A list has the same limits.
     return _with_design(protocol, **counts)
 
 

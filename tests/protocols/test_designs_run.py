@@ -5,6 +5,7 @@ import pytest
 import sketchgaze as sg
 from sketchgaze.analysis.dataset.sessions import REPEAT
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
+from sketchgaze.protocols.methods import design_words
 from tests.experiment.rigged import run_rigged
 from tests.protocols.changed import changed
 from tests.stimuli.folders import write_images
@@ -24,7 +25,7 @@ def test_a_templates_conditions_are_compared(name, reference, levels, words, tmp
     people = 3 if len(sg.load_protocol(name).rotated) == 3 else 4
     study = small_study(tmp_path, name, design={"participants": people, "practice_trials": 0})
     sg.simulate(study)
-    tables = sg.analyze(study.folder, tmp_path / "out", only="compare").tables
+    tables = sg.compare(study.folder, measures=["fixations"]).tables
     compared = tables["comparisons"]
     assert (set(compared["by"]), set(compared["reference"]), set(compared["level"])) == (
         {"condition"},
@@ -32,7 +33,14 @@ def test_a_templates_conditions_are_compared(name, reference, levels, words, tmp
         levels,
     )
     assert len(tables["viewings"]) == len(study.plan) and set(tables["viewings"]["excluded"]) == {""}
-    assert words in " ".join((tmp_path / "out/methods.txt").read_text("utf-8").split())
+    assert words in design_words(study.protocol)
+
+
+def test_the_report_describes_a_protocol_with_a_range(tmp_path):
+    study = small_study(tmp_path, "mixed", design={"practice_trials": 0})
+    run_rigged(study)
+    sg.analyze(study.folder, tmp_path / "out", only="compare")
+    assert design_words(study.protocol) in (tmp_path / "out/methods.txt").read_text("utf-8")
 
 
 def test_a_planned_second_viewing_counts_and_one_after_an_interruption_does_not(tmp_path):

@@ -126,7 +126,7 @@ def test_missing_and_unreadable_files(tmp_path):
     (tmp_path / "mine.toml").write_text(template("rig"), encoding="utf-16")
     with pytest.raises(InputError, match="not UTF-8"):
         load_rig(tmp_path / "mine.toml")
-    with pytest.raises(InputError, match="primed, unprimed, rig"):
+    with pytest.raises(InputError, match="primed, unprimed, mixed, naming, memory, window, rig"):
         template("../x")
 
 
