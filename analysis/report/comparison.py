@@ -68,16 +68,9 @@ def matched(measure: str, warning: str, tables: tuple[str, ...]) -> Content:
         by, viewings = results.by, results.fixations.drop_duplicates(["participant", "stimulus", results.by])
         viewers = viewings.groupby([by, "stimulus"]).size().groupby(by).mean()
         counts = some((f"{tenths(count)} for {quoted(str(level))}" for level, count in viewers.items()), "other")
-        yield Paragraphs(
-            [
-                (
-                    f"Do not compare {by}s by the results below.",
-                    f"{warning} The mean number of viewers of a stimulus is {counts}.",
-                ),
-                ("At matched numbers.", _matched_conclusion(results, measure)),
-            ],
-            "absent",
-        )
+        why_not = f"{warning} The mean number of viewers of a stimulus is {counts}."
+        items = [(f"Do not compare {by}s by the results below.", why_not)]
+        yield Paragraphs([*items, ("At matched numbers.", _matched_conclusion(results, measure))], "absent")
 
     return paragraphs
 
@@ -193,7 +186,7 @@ def _in_bulk(rows: pd.DataFrame, each: str) -> str:
     for _, own in clear.groupby(clear["estimate"] > 0, sort=False):
         names = own["level"].map(quoted) + ("" if each == "level" else " in " + own["words"])
         side = higher_or_lower(own["estimate"].iloc[0], unit)
-        texts.append(f"It is {side} than for {quoted(reference)} for {some(names, 'other')}.")
+        texts.append(f"It is {side} for {some(names, 'other')} than for {quoted(reference)}.")
     if len(unclear):
         sizes = span(unclear["ruled_out_above"], format_of(next(records(unclear)))) + _UNITS.get(unit, "")
         texts.append(

@@ -61,9 +61,7 @@ _INTERVALS = {
 
 def analysis_paragraphs(results: Results) -> dict[str, list[str]]:
     tables = results.tables
-    paragraphs: dict[str, list[str]] = {}
-    if any(len(variable.rows) for variable in results.compared):
-        paragraphs |= comparison_paragraphs(results)
+    paragraphs = comparison_paragraphs(results)
     if {"counts", "ioc_by_stimulus", "category_prediction"} & tables.keys():
         paragraphs["Fixation maps"] = _maps(results)
     if "ioc_summary" in tables:

@@ -38,14 +38,20 @@ _DIFFERENCE = (
 
 def comparison_paragraphs(results: Results) -> dict[str, list[str]]:
     variables = [variable for variable in results.compared if len(variable.rows)]
+    refused = listed(variable.by for variable in results.compared if variable.rows.empty)
+    refusal = f"The viewings could not be compared by {refused}." * bool(refused)
+    if not variables:
+        return {"Comparisons": [refusal]}
     measured = {name for variable in variables for name in variable.rows["measure"]}
     return {
         "Comparisons": [
             *map(_design, variables),
+            refusal,
             *(text.format(**results.facts) for name, text in _DEFINITIONS.items() if name in measured),
             "A measure was compared in the viewings that had it, which for a rare one may change the design."
             * any(variable.rows["method"].str.contains("between participants").nunique() > 1 for variable in variables),
             _DIFFERENCE,
+            "Each level's mean had an interval likewise, in Wilson's form for a rate or a yes-or-no response.",
             "P-values, but not intervals, were adjusted by Holm's method over all the levels and measures of a "
             f"variable, and a difference was claimed at an adjusted p of at most {ALPHA}.",
         ],

@@ -39,9 +39,9 @@ def level_symbols(reference: str, levels: list[str]) -> dict[str, Symbol]:
     return dict(zip([reference, *levels], map(Symbol, COLOURS, "oDs^vP"), strict=False))
 
 
-def level_legend(canvas: Canvas, symbols: dict[str, Symbol], **others: Symbol) -> float:
+def level_legend(canvas: Canvas, symbols: dict[str, Symbol], others: dict[str, Symbol] | None = None) -> float:
     names = {shortened(name, canvas.width_mm - 10, SMALL_PT): symbol for name, symbol in symbols.items()}
-    return canvas.legend(names | others, 0)
+    return canvas.legend(names | (others or {}), 0)
 
 
 def figures(variable: Compared) -> Iterator[Figure]:
@@ -68,7 +68,7 @@ def part_figures(variable: Compared) -> Iterator[Figure]:
 
 def _all_measures(rows: pd.DataFrame, symbols: dict[str, Symbol]) -> Drawing:
     canvas = Canvas(PAGE_MM)
-    top = level_legend(canvas, symbols, **{_CLEAR: Symbol(BLACK), _UNCLEAR: Symbol(BLACK, filled=False)}) + 2.5
+    top = level_legend(canvas, symbols, {_CLEAR: Symbol(BLACK), _UNCLEAR: Symbol(BLACK, filled=False)}) + 2.5
     reference = quoted(shortened(rows["reference"].iloc[0], 20, TEXT_PT))
     canvas.text(sum(_MEANS_MM) / 2, top, "Mean", TEXT_PT, ha="center")
     canvas.text(sum(_DIFFERENCE_MM) / 2, top, f"Difference from {reference}", TEXT_PT, ha="center")

@@ -132,6 +132,7 @@ def test_a_variable_that_cannot_be_compared_gets_its_reason_and_no_number(tmp_pa
     for answer, reason in zip(answers, reasons, strict=True):
         assert "The data cannot say" in answer and reason in answer and "ruled out" not in answer
     assert "--between-stimuli" in answers[2] and not list(tmp_path.glob("figures/*"))
+    assert "could not be compared by room, glasses and style" in (tmp_path / "methods.txt").read_text("utf-8")
 
 
 def test_levels_with_odd_names_responses_and_dozens_of_parts(tmp_path):
@@ -160,6 +161,6 @@ def test_many_levels_of_stimuli_get_a_figure_for_each_measure(tmp_path):
     table["duration_ms"] += 200 * (table["category"] == "c005")
     report(table, tmp_path, compare="category")
     text = section(tmp_path, "comparison")
-    assert "It is longer than for “c000” for “c005”. No clear difference in 6 other comparisons" in text
+    assert "It is longer for “c005” than for “c000”. No clear difference in 6 other comparisons" in text
     assert "the sets of stimuli" in text and "at most 6 levels" in section(tmp_path, "where-and-when")
     assert "c007" in words(tmp_path / "figures/comparison_category_mean_duration_ms.svg")
