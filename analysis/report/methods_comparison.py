@@ -16,7 +16,7 @@ _DEFINITIONS = {
     "ioc": (
         "To match the numbers of viewers, congruency was the shuffled AUC of one viewer's fixations on one other's "
         "map, averaged over the pairs within a level, on stimuli that had such a pair. The negatives were a "
-        "sample of that level's fixations on other stimuli."
+        "sample of that level's fixations on other stimuli, and more than 16 viewers were paired within random panels."
     ),
     "category_rate": (
         "The category rate was that of the marginalised maps on new stimuli, with each level trained on equally many "
