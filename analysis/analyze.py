@@ -11,7 +11,7 @@ import pandas as pd
 
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
 from sketchgaze.analysis.compare.analysis import compare_findings
-from sketchgaze.analysis.compare.contrasts import variables_to_compare
+from sketchgaze.analysis.compare.contrasts import check_reference, variables_to_compare
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset, SourceOptions, load_sources
@@ -54,6 +54,7 @@ class Settings:
     keep_repeats: bool
     same_person: bool
     compare: tuple[str, ...]
+    reference: str | None
     between_stimuli: bool
     window: str | None
     exclude: dict[str, str]
@@ -69,6 +70,7 @@ def analyze(
     only: str | Sequence[str] | None = None,
     models: str | Sequence[str] | None = None,
     compare: str | Sequence[str] | None = None,
+    reference: str | None = None,
     between_stimuli: bool = False,
     sigma_deg: float = 1.0,
     seed: int = 0,
@@ -82,6 +84,7 @@ def analyze(
         only: Some of `compare`, `maps`, `ioc`, `categories` and `parts`, as a list or with commas. By default, all.
         models: Some of the prediction models, given likewise. By default, all that are installed.
         compare: The variable whose levels are compared, or several. By default, `regime` and `condition`.
+        reference: The level that the others are compared with. By default, the first in alphabetical order.
         between_stimuli: That variable describes the stimuli, so levels that share none are compared as two sets.
         sigma_deg: The SD of each fixation's Gaussian in degrees, from 0.05 to 20.
         seed: Seeds every split, baseline and interval.
@@ -92,8 +95,9 @@ def analyze(
     """
     check_sigma_and_seed(sigma_deg, seed)
     analyses, models = _chosen("`only=`", only, tuple(ANALYSES)), _chosen("`models=`", models, MODELS)
-    if compare and "compare" not in analyses:
-        raise InputError("`compare=` names a variable, but `only=` leaves the comparison out. Add compare to it.")
+    if (compare or reference) and "compare" not in analyses:
+        given = "`compare=` names a variable" if compare else "`reference=` names a level"
+        raise InputError(f"{given}, but `only=` leaves the comparison out. Add compare to it.")
     with output_folder(Path(out), "analysis") as folder:
         dataset = load_sources(sources, **options)
         settings = Settings(
@@ -106,6 +110,7 @@ def analyze(
             keep_repeats=bool(options.get("keep_repeats")),
             same_person=bool(options.get("same_person")),
             compare=tuple(variables_to_compare(dataset, compare, "`compare=`")),
+            reference=reference,
             between_stimuli=between_stimuli,
             window="{:g} to {:g} ms".format(*dataset.window) if options.get("window") else None,
             exclude=dict(options.get("exclude") or {}),
@@ -113,6 +118,7 @@ def analyze(
             threshold_deg_s=options.get("threshold_deg_s"),
             seed=seed,
         )
+        check_reference(dataset, settings.compare, reference)
         by_section, viewer = _run(dataset, settings)
         write_report(by_section, viewer, folder)
     return Findings.joined(by_section.values())
@@ -150,7 +156,8 @@ def _analyses(
     images = Thumbnails(catalogue, set(fixations["stimulus"].unique()))
     options = {"catalogue": catalogue, "images": images, "workers": workers}
     options |= {"models": settings.models, "sigma_deg": settings.sigma_deg, "seed": settings.seed}
-    options |= {"dataset": dataset, "variables": settings.compare, "between_stimuli": settings.between_stimuli}
+    options |= {"dataset": dataset, "variables": settings.compare, "reference": settings.reference}
+    options |= {"between_stimuli": settings.between_stimuli}
     jobs = {name: _with_options(ANALYSES[name], options) for name in settings.analyses}
     elsewhere = [name for name, job in jobs.items() if not job.keywords.keys() & {"catalogue", "dataset"}]
     with started([partial(jobs.pop(name), fixations) for name in elsewhere], workers) as finished:

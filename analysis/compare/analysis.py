@@ -13,6 +13,7 @@ from sketchgaze.analysis.compare.contrasts import (
     Comparison,
     ConditionMeasure,
     Contrast,
+    check_reference,
     compare_values,
     contrasts_of,
     for_each_contrast,
@@ -47,6 +48,7 @@ def compare(
     by: str | Sequence[str] | None = None,
     measures: str | Sequence[str] | None = None,
     *,
+    reference: str | None = None,
     between_stimuli: bool = False,
     sigma_deg: float = 1.0,
     seed: int = 0,
@@ -56,10 +58,11 @@ def compare(
 
     Args:
         sources: Study folders, session files, folders of these, and fixation tables as files or DataFrames.
-        by: A variable, `category`, or several of these. Each level is compared with the first in alphabetical order.
-            By default, `regime` and `condition` where they have several levels.
+        by: A variable, `category`, or several of these. Each level is compared with the reference. By default,
+            `regime` and `condition` where they have several levels.
         measures: Compare only these, such as `["fixations", "mean_duration_ms"]`, without the difference maps, time
             courses and directions. A variable that holds numbers may be named too. By default, all measures.
+        reference: The level that the others are compared with. By default, the first in alphabetical order.
         between_stimuli: The variable describes the stimuli, so levels that share none are compared as two sets.
         sigma_deg: The SD of each fixation's Gaussian in degrees, from 0.05 to 20.
         seed: Seeds the permutations.
@@ -72,8 +75,9 @@ def compare(
     check_sigma_and_seed(sigma_deg, seed)
     dataset = load_sources(sources, **options)
     variables = variables_to_compare(dataset, by, "`by=`")
+    check_reference(dataset, variables, reference)
     assigned = assign_parts(countable(dataset.fixations), dataset.catalogue)
-    found = compare_findings(assigned, dataset, variables, measures, between_stimuli, sigma_deg, seed)
+    found = compare_findings(assigned, dataset, variables, measures, between_stimuli, sigma_deg, seed, reference)
     if dataset.pilot:
         found.notes.append("The gaze is pilot data, so the result is no evidence about people.")
         notice(found.notes[-1])
@@ -89,6 +93,7 @@ def compare_findings(
     between_stimuli: bool = False,
     sigma_deg: float = 1.0,
     seed: int = 0,
+    reference: str | None = None,
 ) -> Findings:
     """`compare`, for a loaded dataset and its fixations from `assign_parts`."""
     data = ViewingData(dataset, assigned)
@@ -111,7 +116,7 @@ def compare_findings(
         left_out["comparisons"] = "neither regime nor condition has several levels, and no other variable was named"
     with one_thread():
         for by in variables:
-            contrasts = _answerable(data, by, between_stimuli, left_out)
+            contrasts = _answerable(data, by, between_stimuli, reference, left_out)
             parts.append(_comparisons(contrasts, {name: one for name, one in comparers.items() if name != by}))
             if contrasts and measures is None:
                 parts.append(attempt(f"where and when ({by})", _where_and_when, contrasts, sigma_deg, seed))
@@ -137,10 +142,12 @@ def _viewings_table(dataset: Dataset, values: dict[str, np.ndarray]) -> pd.DataF
     return viewings.join(measured).join(dataset.viewings["excluded"])
 
 
-def _answerable(data: ViewingData, by: str, between_stimuli: bool, left_out: dict[str, str]) -> list[Contrast]:
+def _answerable(
+    data: ViewingData, by: str, between_stimuli: bool, reference: str | None, left_out: dict[str, str]
+) -> list[Contrast]:
     """The contrasts whose design has an answer. The reason for any other goes into `left_out`, and to the user."""
     try:
-        contrasts = contrasts_of(data, by, between_stimuli)
+        contrasts = contrasts_of(data, by, between_stimuli, reference)
         designs, reason = for_each_contrast(contrasts, Contrast.design)
     except Unsupported as unsupported:
         designs, reason = {}, str(unsupported)

@@ -14,7 +14,7 @@ from sketchgaze.analysis.findings import POOLED, Unsupported
 from sketchgaze.analysis.stats.crossed import difference, mean
 from sketchgaze.analysis.stats.design import Design, design_of
 from sketchgaze.analysis.stats.jackknife import Estimate
-from sketchgaze.errors import check_choice
+from sketchgaze.errors import InputError, check_choice
 from sketchgaze.tables.cells import map_texts
 from sketchgaze.wording import pluralize
 
@@ -133,7 +133,14 @@ def variables_to_compare(dataset: Dataset, given: str | Sequence[str] | None, pa
     return names
 
 
-def contrasts_of(data: ViewingData, by: str, between_stimuli: bool) -> list[Contrast]:
+def check_reference(dataset: Dataset, variables: Sequence[str], reference: str | None) -> None:
+    if reference is not None:
+        if not (levels := [level for by in variables for level in _levels(dataset, by)[1]]):
+            raise InputError("`reference=` names a level, but no variable is compared. Name one, or leave it out.")
+        check_choice("`reference=`", reference, levels)
+
+
+def contrasts_of(data: ViewingData, by: str, between_stimuli: bool, reference: str | None = None) -> list[Contrast]:
     labels, levels = _levels(data.dataset, by)
     if len(levels) < 2:
         has = f"only one level, {levels[0]}," if levels else "no value"
@@ -142,7 +149,7 @@ def contrasts_of(data: ViewingData, by: str, between_stimuli: bool) -> list[Cont
         raise Unsupported(f"{by} has {len(levels):,} levels, and at most {MOST_LEVELS} are compared")
     # No design can show one stimulus in two categories, so to compare categories is to compare sets of stimuli.
     between_stimuli = between_stimuli or by == "category"
-    reference, *others = levels
+    reference, *others = sorted(levels, key=lambda level: level != reference)
     in_reference = labels == reference
     members = {level: labels == level for level in others}
     return [

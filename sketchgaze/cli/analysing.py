@@ -142,6 +142,9 @@ def analyze(
     compare: Annotated[
         list[str] | None, text_option("VARIABLE", "Compare this variable's levels. Default: regime and condition.")
     ] = None,
+    reference: Annotated[
+        str | None, text_option("LEVEL", "Compare the other levels with this one. Default: the first alphabetically.")
+    ] = None,
     between_stimuli: Annotated[
         bool, typer.Option("--between-stimuli", help="The variable describes the stimuli: compare the sets of them.")
     ] = False,
@@ -159,6 +162,7 @@ def analyze(
         only=only,
         models=models,
         compare=compare or None,
+        reference=reference,
         between_stimuli=between_stimuli,
         window=window,
         sigma_deg=sigma_deg,

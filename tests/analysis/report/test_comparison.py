@@ -164,3 +164,13 @@ def test_many_levels_of_stimuli_get_a_figure_for_each_measure(tmp_path):
     assert "It is longer for “c005” than for “c000”. No clear difference in 6 other comparisons" in text
     assert "the sets of stimuli" in text and "at most 6 levels" in section(tmp_path, "where-and-when")
     assert "c007" in words(tmp_path / "figures/comparison_category_mean_duration_ms.svg")
+
+
+def test_any_level_can_be_the_reference(tmp_path):
+    table = study(("misled", "primed", "unprimed"))
+    table["duration_ms"] += 80 * (table["condition"] == "primed")
+    found = report(table, tmp_path, reference="unprimed")["comparisons"].query("measure == 'mean_duration_ms'")
+    assert found[["level", "reference"]].to_numpy().tolist() == [["misled", "unprimed"], ["primed", "unprimed"]]
+    assert found["estimate"].tolist() == pytest.approx([0, 80], abs=25)
+    with pytest.raises(sg.InputError, match="Did you mean unprimed"):
+        sg.compare(table, reference="Unprimed")
