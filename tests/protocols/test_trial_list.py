@@ -93,8 +93,8 @@ def test_a_workbook_gives_the_plan_of_its_csv(planned, tmp_path):
 
 
 def test_a_number_that_is_read_stays_as_it_was_written(planned):
-    study = planned("stimulus;cue;self|c0;1,50;1,50|c1;2,00;2,00|c1;3,10;3,10")
-    assert set(zip(study.plan["cue"], study.plan["self"], strict=True)) == {("1,50", 1.5), ("2,00", 2), ("3,10", 3.1)}
+    study = planned("stimulus;cue;price|c0;1,50;1,50|c1;2,00;2,00|c1;3,10;3,10")
+    assert set(zip(study.plan["cue"], study.plan["price"], strict=True)) == {("1,50", 1.5), ("2,00", 2), ("3,10", 3.1)}
     assert "a sketch again, and count: 1 of 3" in describe(study)
 
 
@@ -116,6 +116,7 @@ def test_images_are_copied_and_hashed(planned, tmp_path):
         ("stimulus,Conditon|c0,a", "is nearly 'condition'"),
         ("stimulus,blcok|c0,1", "is nearly 'block'"),
         ("stimulus,status|c0,a", "something that a session measures"),
+        ("stimulus,self|c0,a", "cannot have that name"),
         ("stimulus,cue_ms|c0,100", "would change nothing"),
         ("stimulus,category|c0,cat|c1,dog", "line 3: category is 'dog'"),
         ("stimulus,condition|c0,old|c1,Old", "line 3: .*other capitals"),
