@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES
@@ -32,7 +33,7 @@ def without_names(columns: Mapping[str, Any]) -> dict[str, Any]:
         if values.dtype.kind not in "iufb" and not name.endswith("_response"):
             codes = {text: _coded(name, text) for text in pd.unique(values) if isinstance(text, str)}
             if any(text != code for text, code in codes.items()):
-                kept[name] = pd.Series(values).replace(codes).to_numpy()
+                kept[name] = np.array([codes.get(value, value) for value in values.tolist()], object)
     return kept
 
 
