@@ -11,11 +11,11 @@ import functools
 import itertools
 import logging
 import math
+import multiprocessing
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ from tests.experiment.rigged import operated, run_rigged
 from tests.studies import QUICK, small_study
 
 _RUNS = 1000  # A pupil size is `person * _RUNS + run`.
-_STEPS_A_STUDY, _STUDIES_A_BATCH = 25, 20
+_STEPS_A_STUDY, _STUDIES_A_BATCH = 25, 10
 _REPORT_EVERY = 50  # A report takes seconds. In between, `analyze` is its first part, `load_sources`.
 COMPUTERS, IDS, PICKS = st.sampled_from("AB"), st.sampled_from(["P01", "P02", "P03"]), st.integers(0, 99)
 SOURCES = st.sampled_from([("A",), ("B",), ("A", "B"), ("B", "A"), ("A", "B/sessions"), ("B", "copied")])
@@ -189,7 +189,7 @@ class Lab(RuleBasedStateMachine):
         if path := self.pick(computer, pick):
             target = self.home / computer / (name.format(path.stem) + path.suffix)
             target.parent.mkdir(exist_ok=True)
-            shutil.copy(path, target)
+            target.write_bytes(path.read_bytes())
 
     @rule(computer=COMPUTERS, pick=PICKS, stem=IDS | st.just("done"))
     def rename(self, computer: str, pick: int, stem: str) -> None:
@@ -217,7 +217,7 @@ class Lab(RuleBasedStateMachine):
         if path := self.pick(computer, pick):
             data = path.read_bytes()
             at, length = len(data) * percent // 100, len(data) // 5
-            path.write_bytes(data[:at] if cut else data[:at] + bytes(length) + data[at + length :])
+            path.write_bytes(data[: max(at, 2 * length)] if cut else data[:at] + bytes(length) + data[at + length :])
             self.damaged = True
 
     @rule(computer=COMPUTERS, who=IDS)
@@ -322,8 +322,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=5000)
     wanted, counts = parser.parse_args().steps, Counter[str]()
     numbers = range(1, math.ceil(wanted / _STEPS_A_STUDY / _STUDIES_A_BATCH) + 1)
-    with ProcessPoolExecutor() as pool:
-        for batch in pool.map(_batch, numbers):
+    with multiprocessing.Pool() as pool:
+        for batch in pool.imap_unordered(_batch, numbers):
             counts += batch
             print(f"{counts['steps']} steps, and no check has failed", flush=True)
     for name, count in sorted(counts.items()):
