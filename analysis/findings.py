@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.errors import InputError, check_choice
+from sketchgaze.tables.cells import with_columns
 
 POOLED = "all"
 """The level that stands for all viewings together."""
@@ -49,7 +50,7 @@ class Findings:
         """With `keys` as the first columns of every table."""
         if taken := keys.keys() & {column for table in self.tables.values() for column in table.columns}:
             raise InputError(f"`by=` names {min(taken)!r}, which the results have as a column. Give it another name.")
-        tables = {name: table.assign(**keys)[[*keys, *table.columns]] for name, table in self.tables.items()}
+        tables = {name: with_columns(table, keys)[[*keys, *table.columns]] for name, table in self.tables.items()}
         return replace(self, tables=tables)
 
 

@@ -144,7 +144,8 @@ class ExclusionRules(Section):
     max_trial_loss: float = Field(0.5, ge=0, le=1)
     max_accuracy_deg: float = Field(2.0, gt=0, le=180)
     max_drift_deg: float = Field(2.0, gt=0, le=180)
-    max_duration_error: float = Field(0.1, gt=0, le=1000)  # Of the stimulus or an earlier screen, as a share.
+    # Of the stimulus or an earlier screen, as a share. Format 1 lacks this key, so its default is not stored.
+    max_duration_error: float = Field(0.1, gt=0, le=1000, exclude_if=lambda share: share == 0.1)
     # These three apply only where a protocol sets them.
     max_precision_rms_deg: float | None = Field(None, gt=0, le=180)
     max_off_stimulus: float | None = Field(None, ge=0, le=1)

@@ -36,6 +36,7 @@ from sketchgaze.analysis.session.identity import holds_place, identity_of
 from sketchgaze.errors import InputError
 from sketchgaze.progress import track
 from sketchgaze.protocols.study import Study, open_study
+from sketchgaze.tables.cells import with_columns
 from sketchgaze.wording import listed
 
 Source: TypeAlias = Path | str | pd.DataFrame
@@ -244,7 +245,7 @@ def _hide_names(cohort: Cohort, notes: list[str]) -> None:
     if (table := cohort.table) is not None:
         personal = personal_columns(further := further_columns(table))
         shown = without_names({name: table[name] for name in ("stimulus", "session", *further)})
-        cohort.table = table.drop(columns=personal).assign(**shown)
+        cohort.table = with_columns(table.drop(columns=personal), shown)
     if personal:
         notes.append(
             f"{cohort.source_name}: no result or export has {listed(personal)}, which may identify someone. If a "

@@ -30,7 +30,7 @@ from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.study import Study
 from sketchgaze.stimuli.catalogue import Stimulus
-from sketchgaze.tables.cells import map_texts
+from sketchgaze.tables.cells import map_texts, with_columns
 from sketchgaze.tables.layout import escape_filename
 
 _Exclusion = tuple[str, int, str, str]
@@ -303,7 +303,7 @@ def _joined(tables: list[pd.DataFrame], has_sessions: bool) -> pd.DataFrame:
     source, files = (table.index.get_level_values(level) for level in (0, 1))
     table = table[[*COLUMNS, *further_columns(table)]].reset_index(drop=True)
     if len(tables) > 1:
-        table = table.assign(**{name: to_variable(table[name]) for name in further_columns(table)})
+        table = with_columns(table, {name: to_variable(table[name]) for name in further_columns(table)})
         table["showing"] = showing_numbers(table[VIEWING].assign(source=source), ["source", "showing"])
         _refuse_doubles(table[list(COLUMNS)].assign(file=files, recorded=(source == 0) & has_sessions))
     if len(tables) > 1 or has_sessions:

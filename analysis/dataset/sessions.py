@@ -15,7 +15,7 @@ from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.events.spans import members
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.session.model import Session, trial_regimes, trial_variables
-from sketchgaze.tables.cells import map_texts
+from sketchgaze.tables.cells import map_texts, with_columns
 
 INTERRUPTED = "interrupted"
 UNNAMED = "no stimulus is named"
@@ -107,7 +107,7 @@ def session_tables(
         of_fixations[-1]["row"] += count
         count += len(verdicts[label].viewed)
     viewings = pd.concat(map(pd.DataFrame, of_viewings), ignore_index=True)
-    viewings = viewings.assign(**{name: to_variable(viewings[name]) for name in viewings.columns.drop("session")})
+    viewings = with_columns(viewings, {name: to_variable(viewings[name]) for name in viewings.columns.drop("session")})
     viewings = viewings.assign(
         session=map_texts(viewings["session"], str), showing=viewings.groupby(PAIRING).cumcount() + 1
     )

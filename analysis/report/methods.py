@@ -220,8 +220,8 @@ def _exclusions(results: Results) -> list[str]:
 
 def _exclusion_rules(session: SessionFacts) -> str:
     rules = session.exclusion_rules
-    limits = rules.model_dump(exclude_none=True, exclude=None if session.protocol else {"max_duration_error"})
-    broken = [form.format(limits[name]) for name, form in _RULES.items() if name in limits]
+    limits = dict(rules) | ({} if session.protocol else {"max_duration_error": None})  # An import plans no durations.
+    broken = [form.format(limits[name]) for name, form in _RULES.items() if limits[name] is not None]
     if session.protocol:
         whose = "the rules of the protocol" if rules == session.protocol.exclusion else "rules changed after recording"
     else:

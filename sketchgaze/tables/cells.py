@@ -155,3 +155,11 @@ def numbers_or_texts(texts: pd.Series) -> pd.Series:
         return texts
     numbers = texts.map(dict(zip(cells, values, strict=True))).astype(float)
     return numbers.astype(int) if numbers.notna().all() and cells.str.fullmatch(r"-?\d+").all() else numbers
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """`frame.assign` for names that a user chose: it fails on one called `self`."""
+    frame = frame.copy(deep=False)
+    for name, values in columns.items():
+        frame[name] = values
+    return frame

@@ -6,6 +6,7 @@ started. `imported/S01.h5` is an import, and `fixations.csv` is the table that t
 """
 
 import tarfile
+import tomllib
 from pathlib import Path
 
 import h5py
@@ -81,3 +82,12 @@ def test_the_study_goes_on(lab):
     assert [path.stem for path in sg.simulate(lab / "study")] == ["P02", "P03", "P06", "P08"]
     assert sg.withdraw(lab / "study", "P01").erased
     assert "P01" not in set(sg.load_sources(lab / "study").fixations["participant"])
+
+
+def test_a_new_study_of_format_1_has_no_key_that_the_release_lacks(lab):
+    def keys(folder):
+        protocol = tomllib.loads((folder / "study.toml").read_text("utf-8"))["protocol"]
+        return set(pd.json_normalize(protocol, max_level=1))
+
+    new = sg.plan(lab / "study/stimuli", "primed", lab / "new").folder
+    assert "format_version = 1" in (new / "study.toml").read_text("utf-8") and keys(new) == keys(lab / "study")

@@ -31,7 +31,7 @@ from sketchgaze.files import refuse_existing
 from sketchgaze.stimuli.catalogue import read_catalogue
 from sketchgaze.stimuli.geometry import Geometry
 from sketchgaze.tables import write_table
-from sketchgaze.tables.cells import numbers_or_texts
+from sketchgaze.tables.cells import numbers_or_texts, with_columns
 from sketchgaze.wording import pluralize
 
 _LABELS = [*PAIRING, "category", "trial"]
@@ -64,7 +64,7 @@ def import_fixations(
         raise InputError(f"{path} holds no fixations. Export it again with them.")
     fixations = fixations.sort_values(["viewing", "onset_ms"], kind="stable", ignore_index=True)
     variables = variable_columns(viewings.drop(columns="participant").loc[fixations["viewing"]])
-    rows = _on_stimuli(fixations, _completed(path, viewings, geometry, options), geometry).assign(**variables)
+    rows = with_columns(_on_stimuli(fixations, _completed(path, viewings, geometry, options), geometry), variables)
     rows.attrs["name"] = f"The fixation table of {path}"
     table = read_fixation_table(rows)
     if out is not None:

@@ -16,7 +16,7 @@ from sketchgaze.stimuli.catalogue import read_catalogue
 from sketchgaze.stimuli.geometry import Geometry
 from sketchgaze.stimuli.names import Names
 from sketchgaze.tables import read_table
-from sketchgaze.tables.cells import numbers_or_texts, place_in, to_flags
+from sketchgaze.tables.cells import numbers_or_texts, place_in, to_flags, with_columns
 from sketchgaze.tables.layout import quote_list
 
 _NUMBERS = [name for name, kind in COLUMNS["trials"].items() if kind in (int, float) and name != "calibration"]
@@ -73,7 +73,7 @@ def with_calibration(trials: pd.DataFrame, calibrations: pd.DataFrame) -> pd.Dat
 
 def _with_labels(trials: pd.DataFrame) -> pd.DataFrame:
     labels = trials.reindex(columns=["stimulus", "category"]).astype(object).fillna("").astype(str)
-    return trials.assign(**labels).reset_index(drop=True)
+    return with_columns(trials, labels).reset_index(drop=True)
 
 
 def _with_shown(trials: pd.DataFrame, shown: pd.DataFrame, named_by_user: bool) -> pd.DataFrame:

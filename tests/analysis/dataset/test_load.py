@@ -16,6 +16,7 @@ from sketchgaze.errors import InputError
 from sketchgaze.experiment.withdrawal import withdraw
 from sketchgaze.protocols.replacing import replace
 from sketchgaze.tables import write_table
+from sketchgaze.tables.cells import with_columns
 from tests.analysis.session.made import POINTS_PX, make_session, make_study, record, saved, with_trials
 
 
@@ -271,3 +272,11 @@ def test_what_is_no_source_is_named(study, other, tmp_path):
         shutil.copy(other.session_path("P01"), study.session_path(participant))
         with pytest.raises(InputError, match=f"{participant}.h5 was recorded in another study"):
             load_sources([study.folder])
+
+
+def test_a_variable_may_be_named_self(tmp_path):
+    session = make_session(["cat/1", "cat/2"])
+    session = dataclasses.replace(session, trials=with_columns(session.trials, {"self": ["own", "other"]}))
+    fixations = load_sources(saved(session, tmp_path / "s.h5")).fixations
+    joined = load_sources([fixations, fixations.assign(participant="Q", x_px=fixations["x_px"] + 1)])
+    assert joined.viewings["self"].tolist() == ["own", "other"] * 2
