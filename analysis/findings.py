@@ -30,7 +30,7 @@ class Findings:
     """What the data could not support, with the reason."""
     notes: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
-    """What the report states besides: settings such as `by` and `resamples`, and how the data were recorded."""
+    """What the report states besides: settings such as `by` and `permutations`, and how the data were recorded."""
 
     @classmethod
     def joined(cls, parts: Iterable["Findings"]) -> "Findings":

@@ -24,6 +24,9 @@ from sketchgaze.analysis.workers import one_thread
 
 MOST_IOC_BIAS = 0.005
 MATCHED = ["ioc", "category_rate", "part_similarity"]
+_XY = ["x_px", "y_px"]
+_POOLED = 2
+"""A seed at which `one_level` keeps both conditions."""
 Checked = Iterator[Alarm | Interval]
 
 
@@ -40,12 +43,20 @@ def with_parts(cohort: pd.DataFrame, seed: int = 0, ordered_share: float = 0.0) 
     return cohort.assign(part=np.array(list("abcde"))[part[np.lexsort((rng.random(len(x)), part * ordered, viewing))]])
 
 
-def with_own_spots(cohort: pd.DataFrame, rows: pd.Series, unit: str, share: float, seed: int) -> pd.DataFrame:
-    """With `share` of the fixations in `rows` moved to within about 1° of a place that each `unit` has of its own."""
-    rng, codes = np.random.default_rng(seed), pd.factorize(cohort[unit])[0]
+def with_category_spots(cohort: pd.DataFrame, rows: pd.Series, share: float, seed: int) -> pd.DataFrame:
+    """With `share` of the fixations in `rows` moved to within about 1° of a place that each category has of its own."""
+    rng, codes = np.random.default_rng(seed), pd.factorize(cohort["category"])[0]
     spots = rng.uniform((100, 100), (700, 500), (codes.max() + 1, 2))
     moved, cohort = rows.to_numpy() & (rng.random(len(cohort)) < share), cohort.copy()
-    cohort.loc[moved, ["x_px", "y_px"]] = rng.normal(spots[codes[moved]], 24)
+    cohort.loc[moved, _XY] = rng.normal(spots[codes[moved]], 24)
+    return cohort
+
+
+def with_strays(cohort: pd.DataFrame, rows: pd.Series, share: float, seed: int) -> pd.DataFrame:
+    """With `share` of the fixations in `rows` swapping places, so that they have nothing to do with their image."""
+    rng = np.random.default_rng(seed)
+    moved, cohort = rows.to_numpy() & (rng.random(len(cohort)) < share), cohort.copy()
+    cohort.loc[moved, _XY] = rng.permutation(cohort.loc[moved, _XY].to_numpy())
     return cohort
 
 
@@ -171,30 +182,29 @@ def check_null(name: str, cohorts: int) -> Iterator[bool]:
 
 
 def planted_found(design: str, seed: int) -> dict[str, bool]:
-    """Whether each effect, planted alone, is found in its direction."""
+    """Whether each effect, planted alone, is found in its direction.
+
+    A shared order takes two viewings, and one in order is less like a shuffled one, so that share is large.
+    """
     cohort = null_cohort(design, seed)
-    in_level, share = cohort["condition"] == LEVEL[design], 0.5 if design == "between" else 0.15
+    in_level, share = cohort["condition"] == LEVEL[design], 0.25 if design == "between" else 0.1
+    agreeing = with_strays(cohort, ~in_level, share, seed)
+    telling = with_category_spots(cohort, in_level, 0.1, seed)
+    in_order = with_parts(cohort, seed).mask(in_level, with_parts(cohort, seed, 0.8))
+    _, with_hotspot = one_level(with_category_spots(cohort, cohort["category"] == "c00", 0.15, seed), _POOLED)
+    hotspots = sg.map_findings(with_hotspot, {}).tables["hotspots"]
+    (p_order,) = (one.p for one in order(cohort, _POOLED, 0.8) if one.name.startswith("any"))
 
     def higher(planted: pd.DataFrame, measure: str) -> bool:
         table = sg.compare(planted, by="condition", measures=measure).tables["comparisons"]
         return not table.query("p <= 0.05 and estimate > 0").empty
 
-    _, by_category = one_level(with_own_spots(cohort, cohort["category"] == "c00", "category", 0.15, seed), 2)
-    in_order = with_parts(cohort, seed).mask(in_level, with_parts(cohort, seed, share))
-    alarms = [one.p for one in order(cohort, 2, 0.5) if one.name.startswith("any")]
     return {
-        f"ioc: {share:.0%} of a level's fixations at a stimulus's own place": higher(
-            with_own_spots(cohort, in_level, "stimulus", share, seed), "ioc"
-        ),
-        "category_rate: 10% at a category's own place": higher(
-            with_own_spots(cohort, in_level, "category", 0.1, seed), "category_rate"
-        ),
-        f"part_similarity: {share:.0%} of a level's viewings in one order": higher(in_order, "part_similarity"),
-        "p_order_adjusted: 50% of viewings in one order": min(alarms) <= 0.05,
-        "hotspot: 15% of one category's fixations at one place": not sg.map_findings(by_category, {})
-        .tables["hotspots"]
-        .query("category == 'c00' and p <= 0.05")
-        .empty,
+        f"ioc: {share:.0%} of a level's fixations astray": higher(agreeing, "ioc"),
+        "category_rate: 10% of a level's fixations at a category's own place": higher(telling, "category_rate"),
+        "part_similarity: 80% of a level's viewings in one order": higher(in_order, "part_similarity"),
+        "p_order_adjusted: 80% of all viewings in one order": p_order <= 0.05,
+        "hotspot: 15% of one category's fixations at one place": hotspots.query("category == 'c00'")["p"].min() <= 0.05,
     }
 
 

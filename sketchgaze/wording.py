@@ -31,7 +31,7 @@ def p_equals(p: float) -> str:
 
 
 def estimate(value: float, low: float, high: float, form: Format, lead: str = "") -> str:
-    """`0.61 (0.58 to 0.64)`, or the value alone. An interval of no width only says that no resample differed."""
+    """`0.61 (0.58 to 0.64)`, or the value alone. An interval of no width only says that nothing varied."""
     return f"{form(value)} ({lead}{form(low)} to {form(high)})" if low < high else form(value)
 
 
