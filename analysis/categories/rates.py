@@ -10,10 +10,7 @@ from sketchgaze.analysis.categories.validation import NO_GUESS, Split
 from sketchgaze.analysis.maps.shuffles import labellings
 from sketchgaze.analysis.maps.viewings import Viewings
 from sketchgaze.analysis.stats.resampling import PERMUTATIONS, permutation_p
-from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, Sample, interval
-
-# One category's rate also varies with how readily a trained model names it, which cancels in the mean over categories.
-_ONE_CATEGORY_INFLATION = 3
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, ONE_CATEGORY, Sample, interval
 
 
 class Rates:
@@ -42,7 +39,7 @@ class Rates:
 
     def by_category(self, correct: np.ndarray, split: Split) -> pd.DataFrame:
         """`n` counts what the split holds out: participants or stimuli."""
-        viewings, found = self.viewings, self._of_each_category.rate(correct, _ONE_CATEGORY_INFLATION)
+        viewings, found = self.viewings, self._of_each_category.rate(correct, ONE_CATEGORY)
         held_out = pd.Series(viewings.participant if split == "subject" else viewings.stimulus)
         columns = {"category": viewings.categories, "rate": found.value, "chance": self.chance} | interval(found)
         return pd.DataFrame(columns | {"n": held_out.groupby(viewings.label).nunique()})

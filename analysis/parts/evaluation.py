@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG, NO_PART, Labelled, draw_units, random_stream
 from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
-from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, Sample, interval
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, ONE_CATEGORY, Sample, interval
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.progress import track
 
@@ -90,7 +90,7 @@ def _accuracy(categories: Mapping[str, Labelled], scores: list[np.ndarray], majo
     category, accuracy = viewings.index.get_level_values(0).to_numpy(), viewings["accuracy"].to_numpy()
     stimulus = viewings.groupby([category, "stimulus"]).ngroup()
     origin = viewings["participant"], stimulus, viewings["weight"]
-    each, overall = Sample(*origin, category).rate(accuracy), Sample(*origin)
+    each, overall = Sample(*origin, category).rate(accuracy, ONE_CATEGORY), Sample(*origin)
     # The mean is of these categories, so how they differ from each other is no noise.
     mean = overall.mean(accuracy - each.value[category] + each.value.mean(), CROSS_VALIDATED)
     gain = overall.mean(viewings["gain"], CROSS_VALIDATED)

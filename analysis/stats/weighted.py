@@ -24,6 +24,8 @@ CROSS_VALIDATED = 1.5**2
 A jackknife of fixed predictions sees each viewing as a test and misses it as training for the others. Where there is
 little to learn, the second role adds as much variance as the first. The rest is a margin.
 """
+ONE_CATEGORY = 3
+"""The same for one category's score, which also varies with the answer that a trained model happens to favour."""
 
 
 class _Units(NamedTuple):
