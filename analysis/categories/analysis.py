@@ -95,7 +95,7 @@ def _score(name: str, rates: Rates, splits: Sequence[Split]) -> Findings:
         control = _control(name, rates) if split == "subject" else {}
         for timed in sorted(predicted, reverse=True):
             tables = {
-                "category_prediction": rates.by_category(correct[timed], split),
+                "category_prediction": rates.by_category(predicted[timed], split),
                 "category_summary": pd.DataFrame([_summary(rates, predicted[timed], control.get(timed))]),
                 "category_confusion": rates.confusion(predicted[timed]),
             }

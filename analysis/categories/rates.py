@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from sketchgaze.analysis.categories.validation import NO_GUESS, Split
 from sketchgaze.analysis.maps.shuffles import labellings
 from sketchgaze.analysis.maps.viewings import Viewings
 from sketchgaze.analysis.stats.resampling import PERMUTATIONS, permutation_p
-from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, ONE_CATEGORY, Sample, interval
+from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, ONE_CATEGORY, Sample
 
 
 class Rates:
@@ -37,11 +38,21 @@ class Rates:
         label = self.viewings.label
         return np.bincount(label, self.weight * correct) / np.bincount(label, self.weight)
 
-    def by_category(self, correct: np.ndarray, split: Split) -> pd.DataFrame:
-        """`n` counts what the split holds out: participants or stimuli."""
-        viewings, found = self.viewings, self._of_each_category.rate(correct, ONE_CATEGORY)
+    def by_category(self, predicted: np.ndarray, split: Split) -> pd.DataFrame:
+        """`n` counts what the split holds out: participants or stimuli.
+
+        By the luck of its training stimuli, a model names some categories often, whatever it is shown. More viewers do
+        not average that out, so how much the categories differ in being named wrongly widens each interval.
+        """
+        viewings, count = self.viewings, len(self.viewings.categories)
+        wrong = (predicted != viewings.label) & (predicted != NO_GUESS)
+        named_wrongly = np.bincount(predicted[wrong], self.weight[wrong], count) / (count - 1)
+        luck = stdtrit(count - 1, 0.975) * named_wrongly.std(ddof=1)
+        found = self._of_each_category.rate(predicted == viewings.label, ONE_CATEGORY)
+        below, above = np.hypot([found.value - found.ci_low, found.ci_high - found.value], luck)
+        ends = {"ci_low": np.maximum(found.value - below, 0), "ci_high": np.minimum(found.value + above, 1)}
         held_out = pd.Series(viewings.participant if split == "subject" else viewings.stimulus)
-        columns = {"category": viewings.categories, "rate": found.value, "chance": self.chance} | interval(found)
+        columns = {"category": viewings.categories, "rate": found.value, "chance": self.chance} | ends
         return pd.DataFrame(columns | {"n": held_out.groupby(viewings.label).nunique()})
 
     def confusion(self, predicted: np.ndarray) -> pd.DataFrame:

@@ -46,13 +46,16 @@ _INTERVALS = {
     ),
     "category_prediction": (
         "For category rates, the standard error was multiplied by 1.5, or by √3 for a single category, since each "
-        "viewing also trains the prediction of others; the interval was Wilson's."
+        "viewing also trains the prediction of others; the interval was Wilson's. A single category's was widened by "
+        "the spread, over categories, of how often each was named wrongly."
     ),
     "part_similarity": (
         "For pairs of sequences, leaving out a participant or stimulus left out all its pairs, and medians had "
         "Woodruff's interval."
     ),
-    "part_prediction": "Part accuracy had its standard error multiplied by 1.5, and Wilson's interval by category.",
+    "part_prediction": (
+        "Part accuracy had its standard error multiplied by 1.5 or, with Wilson's interval, by √3 for one category."
+    ),
     "duration_count_correlation": (
         "The correlation had Fisher's interval over categories, widened by the jackknife over participants."
     ),

@@ -64,3 +64,9 @@ def test_stimulus_folds_keep_a_stimulus_whole_and_balance_categories():
     assert sorted(np.concatenate(folds)) == list(range(62))
     assert np.ptp([np.bincount(viewings.category[stimuli]) for stimuli in folds], axis=0).max() == 1
     assert held_out(viewings, "stimulus", 1)[0].tolist() != held_out(viewings, "stimulus", 0)[0].tolist()
+
+
+def test_a_category_that_the_model_names_whatever_it_sees_is_not_above_chance():
+    viewings = to_viewings(included_fixations(cohort(stimuli=200, participants=30, fixations=1)))
+    predicted = np.random.default_rng(0).choice(5, len(viewings), p=[0.4, 0.3, 0.15, 0.1, 0.05])
+    assert Rates(viewings, 0).by_category(predicted, "stimulus").eval("ci_low < chance < ci_high").all()
