@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,16 @@ from sketchgaze.protocols.phases import fill, no_such_variable, placeholders, va
 from sketchgaze.protocols.plan_table import COLUMNS, MAX_ROWS, category_of, in_running_order, participant_id, typed
 
 
-def deal(ids: Iterable[str], groups: int, seed: int) -> list[list[str]]:
-    """Random groups whose sizes differ by at most one, overall and within every category. Each is by category."""
+def deal(ids: Iterable[str], groups: int, seed: int, kinds: Mapping[str, str] | None = None) -> list[list[str]]:
+    """Random groups whose sizes differ by at most one: overall, within each of `kinds`, and within its categories."""
     rng = np.random.default_rng([seed, 0])
     by_category: dict[str, list[str]] = {}
     for id_ in sorted(ids):
         by_category.setdefault(category_of(id_), []).append(id_)
     piles = list(by_category.values())
     deck = [piles[at][card] for at in rng.permutation(len(piles)) for card in rng.permutation(len(piles[at]))]
+    if kinds:
+        deck.sort(key=kinds.__getitem__)
     return [deck[group::groups] for group in range(min(groups, len(deck)))]
 
 
@@ -31,16 +34,36 @@ def plan_rows(listed: pd.DataFrame, protocol: Protocol, seed: int, place: Callab
     rows = rows.assign(block=rows["block"].fillna(1) if has_blocks else 1, category=rows["stimulus"].map(category_of))
     rows["block"] = rows["block"].mask(rows.pop("practice"), 0).astype(int)
 
-    groups = deal(rows["stimulus"][rows["block"] > 0].unique(), protocol.design.groups, seed)
+    counted = rows[rows["block"] > 0]
+    kinds = _kinds(counted) if protocol.design.trial_list else None
+    groups = deal(counted["stimulus"].unique(), protocol.design.groups, seed, kinds)
     # In this order, whatever is handed out in turn is even within every group and category.
     deck = {id_: at for at, id_ in enumerate(id_ for group in groups for id_ in group)}
     if protocol.design.trial_list == "exact":
-        rows = _with_everyones_practice(rows)
+        rows, cycle = _with_everyones_practice(rows), len(protocol.rotated) or 1
     else:
-        rows = _rotated(rows, groups, deck, protocol)
-    rows = _with_balanced(rows, deck, protocol, len(groups) * len(protocol.rotated or [""]))
-    rows = in_running_order(rows, protocol, seed, keep_blocks=has_blocks)
+        due, count = _turns(rows, deck, protocol)
+        cycle = len(groups) * math.lcm(*np.unique(count[rows["block"] > 0]))
+        rows = _rotated(rows, groups, due, count, protocol)
+    rows = _with_balanced(rows, deck, protocol, cycle)
+    rows = _in_blocks(rows, protocol, seed) if has_blocks else in_running_order(rows, protocol, seed, keep_blocks=False)
     return _filled(rows, protocol, np.random.default_rng([seed, 0, 1]), place)
+
+
+def _kinds(rows: pd.DataFrame) -> dict[str, str]:
+    """The blocks and conditions in which a list has each stimulus, as one text."""
+    cells = defaultdict[str, list[Any]](list)
+    for id_, *cell in rows.filter(["stimulus", "block", "condition"]).itertuples(index=False):
+        cells[id_].append(cell)
+    return {id_: str(sorted(own)) for id_, own in cells.items()}
+
+
+def _in_blocks(rows: pd.DataFrame, protocol: Protocol, seed: int) -> pd.DataFrame:
+    """In running order. Where someone lacks a block, the later ones move up, and `block_name` keeps their numbers."""
+    if "block_name" in rows:
+        return in_running_order(rows, protocol, seed, keep_blocks=True)
+    rows = in_running_order(rows.assign(block_name=rows["block"]), protocol, seed, keep_blocks=True)
+    return rows.drop(columns="block_name") if (rows["block_name"] == rows["block"]).all() else rows
 
 
 def _with_conditions(rows: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
@@ -60,11 +83,12 @@ def _with_everyones_practice(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([*(rows[~own].assign(participant=who) for who in rows["participant"][own].unique()), rows[own]])
 
 
-def _rotated(rows: pd.DataFrame, groups: list[list[str]], deck: dict[str, int], protocol: Protocol) -> pd.DataFrame:
-    """Participants take the groups in turn, and one of each stimulus's alternatives."""
+def _rotated(
+    rows: pd.DataFrame, groups: list[list[str]], due: np.ndarray, count: np.ndarray, protocol: Protocol
+) -> pd.DataFrame:
+    """Participants take the groups in turn, and of each stimulus's alternatives the one that `_turns` makes due."""
     design, practice = protocol.design, (rows["block"] == 0).to_numpy()
     group_of = rows["stimulus"].map({id_: at for at, group in enumerate(groups) for id_ in group}).to_numpy()
-    due, count = _turns(rows, deck, protocol)
     # Moving on by one more after each common multiple lets every group meet every turn.
     common = np.lcm(len(groups), count)
     chosen, total = [], 0
@@ -119,9 +143,13 @@ def _with_balanced(rows: pd.DataFrame, deck: dict[str, int], protocol: Protocol,
         return rows
     order = rows.assign(practice=rows["block"] == 0, dealt=rows["stimulus"].map(deck)).reset_index(drop=True)
     order = order.sort_values([name for name in ("condition", "block", "dealt") if name in order], kind="stable")
-    turn = order.groupby(["participant", "practice"]).cumcount().sort_index().to_numpy()
-    turn = turn + pd.factorize(rows["participant"])[0] // cycle
     values, rows = pd.DataFrame(protocol.variations), rows.copy()
+    turns = order.groupby(["participant", "practice"]).cumcount()
+    if "condition" in order:
+        # Conditions that all began with the first value could give a whole category one right answer.
+        comes_even = order.groupby(["participant", "practice", "condition"]).transform("size") % len(values) == 0
+        turns += comes_even * pd.factorize(order["condition"])[0]
+    turn = turns.sort_index().to_numpy() + pd.factorize(rows["participant"])[0] // cycle
     rows[list(values)] = values.to_numpy()[turn % len(values)]
     return rows
 
@@ -133,42 +161,49 @@ def _filled(
     rows = rows.fillna("")
     needs = {name: placeholders(rows[name].unique().tolist()) for name in rows if name not in COLUMNS}
     needed = {*protocol.placeholders, *(name for names in needs.values() for name in names)}
-    if "other_category" in needed and "other_category" not in rows:
-        rows["other_category"] = _other_categories(rows, [name for name in needs if name in protocol.variables], rng)
+    given = rows.get("other_category", pd.Series("", rows.index))
+    if "other_category" in needed and (given == "").any():
+        drawn = _other_categories(rows, [name for name in needs if name in protocol.variables], protocol.cues, rng)
+        rows["other_category"] = np.where(given == "", drawn, given)
     for phase in protocol.phases:
         if phase.is_drawn:
             low, high = math.ceil(phase.ms[0]), math.floor(phase.ms[1])
             rows[f"{phase.name}_ms"] = rng.integers(low, high, len(rows), endpoint=True)
     ready = {name: rows[name] for name in rows.columns.drop(["participant", "trial"]) if not needs.get(name)}
-    for name in filter(needs.get, needs):
+    for name in [name for name in needs if any("{" in str(cell) for cell in rows[name].unique())]:
         if unknown := next((one for one in needs[name] if one not in ready), None):
             line = rows.index[rows[name].str.contains(f"{{{unknown}}}", regex=False).argmax()]
             raise InputError(f"{place(line)}, `{name}`: {no_such_variable(unknown, ready)}")
         cells = {one: ready[one].map(variable_text).tolist() for one in needs[name]}
-        trials = (dict(zip(cells, values, strict=True)) for values in zip(*cells.values(), strict=True))
+        trials = ({one: column[at] for one, column in cells.items()} for at in range(len(rows)))
         rows[name] = [fill(text, trial.__getitem__) for text, trial in zip(rows[name], trials, strict=True)]
         ready[name] = rows[name]
     return typed(rows, protocol)
 
 
-def _other_categories(rows: pd.DataFrame, alike_in: Sequence[str], rng: np.random.Generator) -> list[str]:
+def _other_categories(
+    rows: pd.DataFrame, alike_in: Sequence[str], cues: Mapping[str, str], rng: np.random.Generator
+) -> list[str]:
     """For each row, the other category that has been rarest in this person's trials of its kind.
 
     A tie goes to the one that was paired least with the row's own, and then to the one that the person has met least.
     """
     own, names = pd.factorize(rows["category"], sort=True)
+    words = np.array([cues.get(name, name) for name in names])  # A category with the same cue would mislead nobody.
     practice = (rows["block"] == 0).to_numpy()
     of_study, of_practice = np.unique(own[~practice]), np.unique(own[practice])
-    if len(of_study) < 2:
-        raise InputError("{other_category} needs two categories or more. Put the images in a folder for each category.")
+    if len(set(words[of_study])) < 2:
+        raise InputError(
+            "{other_category} needs two categories or more, whose cues differ. Put the images in a folder for each."
+        )
     # Practice names its own categories where it can, so that it primes none of the study's.
-    pools = {False: of_study, True: of_practice if len(of_practice) > 1 else of_study}
+    pools = {False: of_study, True: of_practice if len(set(words[of_practice])) > 1 else of_study}
     kinds = rows.groupby([practice, *rows.columns.intersection(["condition", *alike_in])]).ngroup()
     used = defaultdict[object, np.ndarray](lambda: np.zeros(len(names), int))
     others = []
     for who, kind, category, in_practice in zip(rows["participant"], kinds, own, practice, strict=True):
         tallies = [used[who, "all", in_practice], used[kind, category], used[who, "kind", kind]]  # The last decides.
-        pool = rng.permutation(pools[in_practice][pools[in_practice] != category])
+        pool = rng.permutation(pools[in_practice][words[pools[in_practice]] != words[category]])
         other = pool[np.lexsort([tally[pool] for tally in tallies])[0]]
         for tally in tallies:
             tally[other] += 1

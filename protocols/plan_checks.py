@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from sketchgaze.errors import InputError
 from sketchgaze.protocols.model import Protocol
-from sketchgaze.protocols.phases import SHOWS, Phase, fill, variable_text
+from sketchgaze.protocols.phases import SHOWS, Phase, fill, placeholders, variable_text
 from sketchgaze.tables.layout import column_key
 
 MEASURED = (
@@ -27,6 +27,8 @@ def check_columns(names: Collection[str], protocol: Protocol, source: Path | str
     unused = {f"{phase.name}_ms": f'The phase needs `ms = "{{{phase.name}_ms}}"`' for phase in protocol.phases}
     if all(phase.show in SHOWS for phase in protocol.phases):  # A lab's own screen may use any variable.
         unused["cue"] = 'A phase needs `text = "{cue}"`, and more than 0 ms'
+        keys = ["ms", "window_deg", "mask_deg", "keys", "correct"]
+        unused |= {key: f'A phase needs `{key} = "{{{key}}}"`' for key in keys}
     for name in names:
         meant = next((one for one in known if one not in names and _is_misspelling(name, one)), None)
         if name in taken:
@@ -77,6 +79,10 @@ def contradiction(row: Mapping[str, Any], protocol: Protocol) -> str:
     if lacking := [name for name in protocol.variables if name not in row]:
         return f"the column {lacking[0]} is missing"
     cells = {name: variable_text(value) for name, value in row.items()}
+
+    for name, cell in cells.items():
+        if unfilled := {*placeholders(cell)} & {*cells, "other_category"}:
+            return f"{name} has {{{min(unfilled)}}}, which only `plan` fills in, so it needs the value itself"
 
     def differences(values: Mapping[str, str]) -> list[str]:
         filled = {name: fill(value, lambda one: cells.get(one, "")) for name, value in values.items()}

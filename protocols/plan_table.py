@@ -60,13 +60,13 @@ def replacement_rows(plan: pd.DataFrame, replaced: str, number: int, protocol: P
 
 
 def typed(rows: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
-    """Each variable as numbers if nothing is lost by that, and else as text. What is read, like `1.50`, stays as is."""
-    read = placeholders([(phase.text, phase.get("correct")) for phase in protocol.phases])
+    """Each variable as numbers if nothing is lost by that, and else as text. Words, like a cue `1.50`, stay as is."""
+    words = ["condition", *placeholders([(phase.text, phase.get("correct")) for phase in protocol.phases])]
     rows = rows.copy()
     for name in rows.columns.drop(COLUMNS):
         texts = rows[name].astype(str).fillna("")
         values = numbers_or_texts(texts)
-        rows[name] = texts if name in read and (values.map(variable_text) != texts).any() else values
+        rows[name] = texts if name in words and (values.map(variable_text) != texts).any() else values
     return rows
 
 

@@ -79,6 +79,7 @@ def plan(
         return f"{place(rows.index[at])} ({rows['stimulus'].iloc[at]})"
 
     rows = plan_rows(listed, protocol, seed, place)
+    _check_between(rows, protocol, source)
     phases = {phase: row_place(at) for phase, at in distinct_phases(rows, protocol, row_place).items()}
     check_texts(protocol, source, phases, categories | set(practice))
     images = find_images(phases, list(dict.fromkeys([Path(trials or source).parent, Path(source).parent])))
@@ -133,6 +134,18 @@ def _with_practice(listed: pd.DataFrame, ids: list[str], protocol: Protocol, pat
         )
     blank = dict.fromkeys(listed.columns.drop("block", errors="ignore"), "")
     return pd.concat([pd.DataFrame(blank | {"stimulus": ids, "practice": True}, index=[0] * len(ids)), listed])
+
+
+def _check_between(rows: pd.DataFrame, protocol: Protocol, source: str) -> None:
+    if protocol.design.conditions != "between":
+        return
+    claim = f'{source} has `conditions = "between"`'
+    if "condition" not in rows:
+        raise InputError(f"{claim}, but no conditions. Add [conditions.<name>] tables, or a list's column `condition`.")
+    if protocol.design.trial_list == "exact":
+        own = rows[(rows["trial"] > 0) & (rows["condition"] != "")].groupby("participant")["condition"].nunique()
+        if (own > 1).any():
+            raise InputError(f"{claim}, but the list gives {own.idxmax()} several. Change one of the two.")
 
 
 def _as_planned(protocol: Protocol, rows: pd.DataFrame, stimuli: int, *, has_blocks: bool) -> Protocol:

@@ -164,13 +164,17 @@ def _plan_changes(session: Session, study: Study) -> Iterator[tuple[int, str, st
     """Each cell of plan.csv that is not what the session holds: its trial, its column, and both values."""
     if holds_place(session):
         planned = _planned_trials(study).get(session.participant, {})
-        names = list(study.plan.columns.drop(["participant", "trial", "block", "category"]))
+        # A plan still runs without its `condition` or `cue`, so their loss must show here.
+        names = study.plan.columns.drop(["participant", "trial", "block", "category"]).union(
+            ["condition", "cue"], False
+        )
         trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
         for name in names:
             cells = trials[name].tolist() if name in trials else [""] * len(trials)
             for trial, cell in zip(trials["trial"].tolist(), cells, strict=True):
                 recorded, now = variable_text(cell), variable_text(planned.get(trial, {}).get(name, ""))
-                if recorded != now and plain_cell(recorded) != plain_cell(now):
+                # A condition that is spelt otherwise would be another level in later sessions.
+                if recorded != now and (name == "condition" or plain_cell(recorded) != plain_cell(now)):
                     yield trial, name, recorded, now
 
 

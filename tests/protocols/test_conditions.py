@@ -53,6 +53,22 @@ def test_a_latin_square_is_even_over_people_stimuli_categories_and_answers(count
     assert rows["gray_ms"].between(800, 1200).all() and rows["gray_ms"].nunique() > 20
 
 
+def test_a_category_does_not_tell_the_answer():
+    rows = rows_of(changed("mixed"), [id_ for id_ in IDS if id_[-1] < "3"])
+    assert spread(rows, ["participant", "category"], "answer") == 1
+
+
+def test_a_misleading_cue_is_never_the_right_word():
+    rows = rows_of(changed("mixed", texts={"cues": {"cat": "pet", "dog": "pet"}}))
+    assert set(rows["other_category"][rows["category"].isin(["cat", "dog"])]) == {"cow", "pig"}
+
+
+def test_a_conditions_name_and_a_word_in_double_braces_arrive_as_meant(stimuli, tmp_path):
+    conditions = {"0.50": {"cue": "{{x}}"}, "NA": {"cue": "y"}}
+    study = sg.plan(stimuli, changed("primed", conditions=conditions), tmp_path / "study")
+    assert set(study.plan["condition"] + study.plan["cue"]) == {"0.50{x}", "NAy"}
+
+
 def test_no_misleading_cue_is_commoner_than_another_or_tells_the_category():
     misled = rows_of(changed("mixed", design={"participants": 36})).query("condition == 'misled'")
     assert spread(misled, ["participant"], "cue") <= 2
@@ -139,6 +155,7 @@ def test_a_design_that_cannot_answer_is_warned_of(tables, warning, stimuli, tmp_
         ({"balanced": {"answer": ["f", "j", "f"]}}, "same number of values"),
         ({"balanced": {"cue": ["a", "b"]}}, "`cue` is set in two places"),
         ({"balanced": {"answer": ["f", "x"]}}, r"phase 'question': `correct` is 'x'"),
+        ({"balanced": {"window_deg": [0, 5]}}, r'would change nothing.*`window_deg = "\{window_deg\}"`'),
         ({"balanced": {"question_rt_ms": [1, 2]}}, "something that a session measures"),
         ({"balanced": {"stimulus_ms": [500, 900]}}, r'would change nothing.*`ms = "\{stimulus_ms\}"`'),
         ({"phase": [{"name": "stimulus", "show": "stimulus", "ms": 900}]}, "'cue' .* would change nothing"),
@@ -183,6 +200,7 @@ def test_an_edit_of_the_plan_is_used_or_refused(stimuli, tmp_path):
         ({"condition": "Primed"}, "'Primed' is none of"),
         ({"answer": "j"}, r"probe and answer cannot be had from \[balanced\]"),
         ({"other_category": row["category"]}, "own category"),
+        ({"note": "{other_category}"}, "only `plan` fills in"),
         ({"gray_ms": 5000}, "outside the range"),
         ({"gray_ms": "long"}, "valid number"),
     ]:

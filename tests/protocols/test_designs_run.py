@@ -76,6 +76,21 @@ def test_an_edit_never_relabels_what_was_recorded(tmp_path, caplog):
         viewings_after(condition="easy")
 
 
+def test_a_recorded_condition_or_cue_can_be_neither_respelt_nor_removed(tmp_path):
+    write_images(tmp_path, ["in/a"])
+    (tmp_path / "list.csv").write_text("stimulus,condition,cue\na,007,yak")
+    protocol = changed("primed", design={"groups": 1, "participants": 1, "practice_trials": 0})
+    study = sg.plan(tmp_path / "in", protocol, tmp_path / "study", trials=tmp_path / "list.csv")
+    run_rigged(study)
+    for rows, message in [
+        (study.rows.assign(condition=7), "condition 007"),
+        (study.rows.drop(columns="cue"), "cue yak"),
+    ]:
+        rows.to_csv(study.folder / "plan.csv", index=False)
+        with pytest.raises(sg.InputError, match=f"P01 had {message} in trial 1"):
+            sg.load_sources([study.folder])
+
+
 def test_an_image_phase_shows_the_studys_copy(tmp_path):
     shown = []
 

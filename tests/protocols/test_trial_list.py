@@ -142,6 +142,9 @@ def test_a_mistake_in_a_list_is_refused_with_its_row(planned, text, message, tmp
         ("prime,duration|c0,primes/a.png,50|c1,primes/c.png,50", {"phase": PRIME}, "line 3 .*no image 'primes/c.png'"),
         ("prime,duration|c0,C:/Users/anna/a.png,50", {"phase": PRIME}, "whole path"),
         ("prime,length|c0,primes/a.png,50", {"phase": PRIME}, r"no variable \{duration\}"),
+        ("Correct|c0,f", {}, "'Correct' of .* would change nothing"),
+        ("group|c0,a|c0,b", {"design": {"conditions": "between"}}, "but no conditions"),
+        ("participant,condition|c0,1,a|c1,1,b", {"design": {"conditions": "between"}}, "gives P01 several"),
         ("cue|c0,a", {"base": "unprimed"}, "'cue' of .* would change nothing"),
         ("cue|c0,a", {"design": {"practice_trials": 1}}, "practice trials need a value for 'cue'"),
     ],
@@ -149,6 +152,29 @@ def test_a_mistake_in_a_list_is_refused_with_its_row(planned, text, message, tmp
 def test_a_list_that_does_not_fit_its_protocol_is_refused(planned, text, tables, message):
     with pytest.raises(sg.InputError, match=message):
         planned(f"stimulus,{text}", **tables)
+
+
+def test_balanced_values_meet_each_of_a_lists_alternatives_equally(planned):
+    rows = "".join(f"|c{n},{condition}" for n in range(4) for condition in "abc")
+    study = planned(f"stimulus,condition{rows}", design={"participants": 6}, balanced={"side": ["l", "r"]})
+    assert set(study.plan.groupby(["stimulus", "condition", "side"]).size()) == {1}
+
+
+@pytest.mark.parametrize("column", ["condition", "block"])
+def test_groups_get_equal_shares_of_each_condition_and_block(planned, column):
+    study = planned(f"stimulus,{column}|c0,1|c1,2|c2,3|c3,4|d0,1|d1,2|d2,3|d3,4", design={"groups": 2})
+    assert set(study.plan.groupby(["participant", column]).size()) == {1}
+    assert set(study.plan.groupby("stimulus")[column].nunique()) == {1}
+
+
+def test_a_block_keeps_its_number_for_someone_who_lacks_an_earlier_one(planned):
+    study = planned("stimulus,block|c0,1|c1,2|c2,2", design={"groups": 2})
+    assert study.trials_of("P02")[["block", "block_name"]].to_numpy().tolist() == [[1, 2]]
+
+
+def test_an_other_category_that_the_list_leaves_empty_is_drawn(planned):
+    study = planned("stimulus,cue,other_category|c0,{other_category},|d0,{other_category},yak")
+    assert set(study.plan["stimulus"] + study.plan["cue"]) == {"cat/c0dog", "dog/d0yak"}
 
 
 def test_conditions_on_different_sketches_are_warned_of(planned, caplog):
