@@ -165,9 +165,8 @@ def _plan_changes(session: Session, study: Study) -> Iterator[tuple[int, str, st
     if holds_place(session):
         planned = _planned_trials(study).get(session.participant, {})
         # A plan still runs without its `condition` or `cue`, so their loss must show here.
-        names = study.plan.columns.drop(["participant", "trial", "block", "category"]).union(
-            ["condition", "cue"], False
-        )
+        columns = study.plan.columns.union(["condition", "cue"], sort=False)
+        names = columns.drop(["participant", "trial", "block", "category"])
         trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
         for name in names:
             cells = trials[name].tolist() if name in trials else [""] * len(trials)
