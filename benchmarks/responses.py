@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -88,11 +88,13 @@ def keys(folder: Path) -> dict[str, float]:
     }
 
 
-def window(folder: Path, rate_hz: float) -> dict[str, float]:
+def window(folder: Path, rate_hz: float, *, emulated: bool) -> dict[str, float]:
+    """The simulated tracker is never late, which shows what the emulator's own lateness adds."""
     study = phased_study(folder, [WINDOW, {"name": "gray", "show": "gray", "ms": 300}], **ONE_BLOCK)
     with IViewX(rate_hz=rate_hz) as emulator:
+        tracker = IViewXTracker(emulator.link()) if emulated else SimulatedTracker(rate_hz=rate_hz)
         display, monitor = TimedDisplay(1), [lambda: QuietMonitor(PAPER_SCREEN, 2.0)]
-        apparatus = Apparatus(PAPER_SCREEN, IViewXTracker(emulator.link()), lambda _: display, listeners=monitor)
+        apparatus = Apparatus(PAPER_SCREEN, tracker, lambda _: display, listeners=monitor)
         frames = record(ParticipantFiles(study, "P01"), apparatus).session.frames
     ages = frames["sample_age_ms"] * rate_hz / 1000
     work_ms, cpu_ms = display.work_ms[(frames["drawn_ms"] // display.frame_ms).astype(int)].T
@@ -108,7 +110,12 @@ def window(folder: Path, rate_hz: float) -> dict[str, float]:
 
 
 def main() -> None:
-    runs = {"keys": keys} | {f"window at {hz} Hz": lambda folder, hz=hz: window(folder, hz) for hz in (500, 60)}
+    runs = {
+        "keys": keys,
+        "window at 500 Hz, simulated": partial(window, rate_hz=500, emulated=False),
+        "window at 500 Hz, emulator": partial(window, rate_hz=500, emulated=True),
+        "window at 60 Hz, emulator": partial(window, rate_hz=60, emulated=True),
+    }
     limits = {"rt_error_median_ms": MAX_RT_ERROR_MS, "age_p99_intervals": MAX_AGE_INTERVALS, "work_p99_ms": MAX_WORK_MS}
     missed = []
     for title, run in runs.items():

@@ -45,16 +45,16 @@ class Keyboard:
     def keys(self) -> list[Key]:
         from psychopy import event
 
+        since_ms, self._asked_ms = self._asked_ms - _DELIVERY_MS, self._now_ms()
         # The number pad counts as the main keys.
         names = [name.removeprefix("num_").replace("enter", "return") for name in event.getKeys()]
-        since_ms, self._asked_ms = self._asked_ms - _DELIVERY_MS, self._now_ms()
         if not names and not self._typed:
             return []
         # Psychtoolbox also hears what is typed into other windows, so the latest presses are ours.
         stamps_ms = deque(sorted(time_ms for time_ms in self._presses_ms() if time_ms >= since_ms), len(names))
         self.stamps_keys |= bool(stamps_ms)
         keys = [
-            Key(name or "", min(time_ms or self._asked_ms, self._asked_ms), text or "")
+            Key(name or "", time_ms or self._now_ms(), text or "")
             for name, time_ms, text in zip_longest(names, stamps_ms, self._typed)
         ]
         self._typed.clear()
