@@ -257,7 +257,16 @@ def test_replay_shows_a_cursor_and_obeys_its_keys(screen_env, tmp_path):
 STROKES = "M100 100H900", "M100 500H900", "M100 900H900"
 
 
-def test_a_window_a_mask_the_manuals_screen_and_real_answers(screen_env, tmp_path, monkeypatch):
+@pytest.fixture
+def two_layouts(screen_env):
+    """For a letter that the layout lacks, xdotool maps a key for an instant, which a busy window misses."""
+    Desk(screen_env).press("Shift_L")  # Its first key would reset the layout.
+    subprocess.run(["setxkbmap", "-layout", "us,ru", "-variant", "intl,"], env=screen_env, check=True)
+    yield
+    subprocess.run(["setxkbmap", "-layout", "us", "-variant", ""], env=screen_env, check=True)
+
+
+def test_a_window_a_mask_the_manuals_screen_and_real_answers(screen_env, two_layouts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     paths = "".join(f'<path d="{d}" stroke="black" stroke-width="200"/>' for d in STROKES)
     (tmp_path / "sketches/bars").mkdir(parents=True)
