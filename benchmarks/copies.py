@@ -10,7 +10,6 @@ import argparse
 import functools
 import itertools
 import logging
-import math
 import multiprocessing
 import shutil
 import tempfile
@@ -321,11 +320,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=5000)
     wanted, counts = parser.parse_args().steps, Counter[str]()
-    numbers = range(1, math.ceil(wanted / _STEPS_A_STUDY / _STUDIES_A_BATCH) + 1)
     with multiprocessing.Pool() as pool:
-        for batch in pool.imap_unordered(_batch, numbers):
+        for batch in pool.imap(_batch, range(1, wanted + 1)):
             counts += batch
             print(f"{counts['steps']} steps, and no check has failed", flush=True)
+            if counts["steps"] >= wanted:
+                break
     for name, count in sorted(counts.items()):
         print(f"  {count:5} {name}")
 
