@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG, NO_PART, Labelled, draw_units, random_stream
 from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
-from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, ONE_CATEGORY, Sample, interval
+from sketchgaze.analysis.stats.weighted import ONE_CATEGORY, Sample, interval
 from sketchgaze.analysis.workers import one_thread
 from sketchgaze.progress import track
 
@@ -21,6 +21,8 @@ from sketchgaze.progress import track
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
 
 _FIXATIONS_WORTH_COMPILING = 10_000
+# Of the variance. In a small category the luck of the sample also decides which part a model favours.
+_SUMMARY_INFLATION = 2.5**2
 _Job = tuple[str, str]
 """A split and a category."""
 SPLITS = ("sequence", "stimulus")
@@ -92,8 +94,8 @@ def _accuracy(categories: Mapping[str, Labelled], scores: list[np.ndarray], majo
     origin = viewings["participant"], stimulus, viewings["weight"]
     each, overall = Sample(*origin, category).rate(accuracy, ONE_CATEGORY), Sample(*origin)
     # The mean is of these categories, so how they differ from each other is no noise.
-    mean = overall.mean(accuracy - each.value[category] + each.value.mean(), CROSS_VALIDATED)
-    gain = overall.mean(viewings["gain"], CROSS_VALIDATED)
+    mean = overall.mean(accuracy - each.value[category] + each.value.mean(), _SUMMARY_INFLATION)
+    gain = overall.mean(viewings["gain"], _SUMMARY_INFLATION)
     sd = [np.nanmean(own, axis=1).std(ddof=1) for own in scores]
     table = {"category": list(categories), "accuracy": each.value, "sd": sd} | interval(each)
     summary = {"accuracy": mean.value, "ci_low": mean.ci_low.clip(0), "ci_high": mean.ci_high.clip(max=1)}

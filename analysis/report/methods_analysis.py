@@ -54,7 +54,7 @@ _INTERVALS = {
         "Woodruff's interval."
     ),
     "part_prediction": (
-        "Part accuracy had its standard error multiplied by 1.5 or, with Wilson's interval, by √3 for one category."
+        "Part accuracy had its standard error multiplied by 2.5 or, with Wilson's interval, by √3 for one category."
     ),
     "duration_count_correlation": (
         "The correlation had Fisher's interval over categories, widened by the jackknife over participants."
