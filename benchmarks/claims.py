@@ -4,8 +4,6 @@ The cohorts are real gaze from ../shared, in which neither conditions nor catego
 one of its two conditions or pooled, in turn. Costly checks run on a share of the cohorts, which `CHECKS` states.
 """
 
-import argparse
-import logging
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 import sketchgaze as sg
-from benchmarks.comparisons import LEAST_COVERAGE, LEAST_FOUND, MOST_FALSE_ALARMS, Alarm, Interval
+from benchmarks.comparisons import LEAST_COVERAGE, LEAST_FOUND, MOST_FALSE_ALARMS, Alarm, Interval, main
 from benchmarks.null_cohorts import DESIGNS, LEVEL, null_cohort
 from sketchgaze.analysis.categories.ablation import matched_ablation
 from sketchgaze.analysis.findings import levels_of
 from sketchgaze.analysis.parts.fixations import labelled_categories
 from sketchgaze.analysis.parts.similarity import MOST_PAIRS, Pairs, order_effect
 from sketchgaze.analysis.stats.holm import holm
-from sketchgaze.analysis.workers import one_thread
 
 MOST_IOC_BIAS = 0.005
 MATCHED = ["ioc", "category_rate", "part_similarity"]
@@ -215,18 +212,5 @@ def check_planted(cohorts: int) -> Iterator[bool]:
         yield found.mean().min() >= LEAST_FOUND
 
 
-def main() -> None:
-    checks = {name: partial(check_null, name) for name in CHECKS} | {"planted": check_planted}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", default=list(checks), help=", ".join(checks))
-    parser.add_argument("--cohorts", type=int, default=400, help="of each design")
-    given = parser.parse_args()
-    logging.getLogger("sketchgaze").setLevel(logging.ERROR)
-    with one_thread():
-        missed = {name: None for name in given.checks for met in checks[name](given.cohorts) if not met}
-    if missed:
-        raise SystemExit(f"A target was missed in: {', '.join(missed)}.")
-
-
 if __name__ == "__main__":
-    main()
+    main({name: partial(check_null, name) for name in CHECKS} | {"planted": check_planted}, __doc__)

@@ -190,17 +190,17 @@ PARTS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(PARTS))
+def main(parts: dict[str, Callable[[int], Iterator[bool]]], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--cohorts", type=int, default=400, help="of each design")
     given = parser.parse_args()
     logging.getLogger("sketchgaze").setLevel(logging.ERROR)
     with one_thread():
-        missed = {part: None for part in given.parts for met in PARTS[part](given.cohorts) if not met}
+        missed = {part: None for part in given.parts for met in parts[part](given.cohorts) if not met}
     if missed:
         raise SystemExit(f"A target was missed in: {', '.join(missed)}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(PARTS, __doc__)
