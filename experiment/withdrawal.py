@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sketchgaze.analysis.dataset.private import personal_columns
 from sketchgaze.analysis.dataset.stored import SessionRef, is_displaced_pilot, open_ref
 from sketchgaze.analysis.session.identity import has_begun, holds_place, identity_of
 from sketchgaze.errors import InputError, notice
@@ -20,7 +21,8 @@ from sketchgaze.protocols.markers import INTAKE, WITHDRAWN, Marker, markers_in, 
 from sketchgaze.protocols.study import open_study
 from sketchgaze.wording import listed
 
-_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".xz", ".bz2")
+_PACKED = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".xz", ".bz2", ".xlsx", ".xls", ".ods")
+_TABLES = (".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,21 @@ class _Search:
         self._files, self._who, study = files, files.participant, files.study
         self._paths = sorted(study.folder.rglob("*"))
         self._refs, self._damaged = dict[Path, SessionRef](), set[Path]()
+        self._markers = dict[Path, Marker]()
         for path in filter(Path.is_file, self._paths):
             try:
                 self._refs |= {path: ref} if (ref := open_ref(path)) else {}
-            except InputError:
+                self._markers |= {path: marker} if (marker := read_marker(path)) else {}
+            except (InputError, OSError):  # On Windows, even a lock that is held cannot be read.
                 self._damaged.add(path)
         markers = markers_in(files.withdrawal.parent, WITHDRAWN)
         markers = {path: marker for path, marker in markers.items() if marker.is_of(study.id, self._who)}
         of_study = [ref for ref in self._refs.values() if self._is_of_study(ref)]
         with_id = [ref for ref in of_study if ref.session.participant == self._who]
-        self.start = self._only_start(with_id, {marker.detail for marker in markers.values()} - {""})
-        own = [ref for ref in with_id if not ref.session.pilot or _start_of(ref) in (self.start, "")]
+        start = self._only_start(with_id, {path: marker.detail for path, marker in markers.items() if marker.detail})
+        own = [ref for ref in with_id if not ref.session.pilot or _start_of(ref) in (start, "")]
+        # A pilot's start is not kept, since the person may have been recorded on another computer.
+        self.start = "" if any(ref.session.pilot and _start_of(ref) for ref in own) else start
         self._own = {ref.path for ref in own}
 
         own_messages = [_messages(ref) for ref in own]
@@ -105,17 +111,17 @@ class _Search:
         study, unsaid = self._files.study.id, "" if ref.path.parent == self._files.session.parent else None
         return identity_of(ref.session).study in (study, unsaid) and not is_displaced_pilot(ref)
 
-    def _only_start(self, refs: list[SessionRef], earlier: set[str]) -> str:
+    def _only_start(self, refs: list[SessionRef], earlier: dict[Path, str]) -> str:
         """When their recording began. If the id has two, erasing both would erase someone else."""
         starts = {ref: start for ref in refs if (start := _start_of(ref))}
         people = {ref: start for ref, start in starts.items() if not ref.session.pilot}
         starts = people if people or earlier else starts
-        if len(found := {*starts.values(), *earlier}) > 1:
+        if len(found := {*starts.values(), *earlier.values()}) > 1:
             recordings = [f"{ref.path} (begun {start})" for ref, start in starts.items()]
-            recordings += [f"one that was erased before (begun {start})" for start in earlier]
+            recordings += [f"{path} (for one that was erased, begun {start})" for path, start in earlier.items()]
             raise InputError(
                 f"{self._who} has different recordings, which may be of different people: {listed(recordings)}. "
-                "Nothing was erased. Move out of the study those of anyone who has not withdrawn, and withdraw again."
+                "Nothing was erased. Leave in the study only those of the person who withdraws now, and try again."
             )
         return min(found, default="")
 
@@ -125,8 +131,8 @@ class _Search:
         results = {path.parent for path in self._paths if path.match(".sketchgaze-*.json")}
         paths = [path for path in self._paths if path.is_file() and not set(scratch) & set(path.parents)]
         own = [path for path in paths if self._is_theirs(path)]
-        doubtful = [path for path in paths if path not in own and self._may_be_theirs(path)]
-        doubtful = [path for path in doubtful if not (results - {self._files.study.folder}) & set(path.parents)]
+        others = [path for path in paths if not (results - {self._files.study.folder}) & set(path.parents)]
+        doubtful = [path for path in others if path not in own and self._may_be_theirs(path)]
         linked = [path.resolve() for path in own if path.is_symlink()]
         return own + scratch, sorted({*results, *doubtful, *linked})
 
@@ -138,7 +144,7 @@ class _Search:
             return True
         if path in self._damaged:
             return False
-        if marker := read_marker(path):
+        if marker := self._markers.get(path):
             is_intake = marker.kind == INTAKE and path.parent.name != "pilots"
             return is_intake and marker.is_of(files.study.id, self._who)
         owners = self._owners[_stem(path.name)]
@@ -150,14 +156,24 @@ class _Search:
 
     def _may_be_theirs(self, path: Path) -> bool:
         if ref := self._refs.get(path):
+            if holds_place(ref.session):
+                return ref.session.tracker == "replay"  # It does not say whose gaze it played.
             return ref.session.participant == self._who and "study" not in ref.session.details
-        inside = path.relative_to(self._files.study.folder)
-        if path.name.startswith(".") or inside.parts[0] in ("stimuli", "practice") or read_marker(path):
+        study = self._files.study
+        inside = path.relative_to(study.folder)
+        if path.name.startswith(".") or inside.parts[0] in ("stimuli", "practice") or path in self._markers:
             return False
-        has_id = re.search(rf"(?i)(?<![a-z0-9]){re.escape(self._who)}(?![0-9])", inside.as_posix())
-        is_opaque = path in self._damaged or path.suffix.lower() in _ARCHIVES
-        owners = self._owners[_stem(path.name)]
-        return True in owners if owners else bool(has_id) or is_opaque
+        if inside == Path("plan.csv"):
+            return bool(personal_columns(study.rows, study.protocol))
+        if owners := self._owners[_stem(path.name)]:
+            return True in owners
+        find_id = re.compile(rf"(?i)(?<![a-z0-9]){re.escape(self._who)}(?![0-9])").search
+        if find_id(inside.as_posix()) or path in self._damaged or path.suffix.lower() in _PACKED:
+            return True
+        if path.suffix.lower() not in _TABLES:
+            return False
+        with path.open(encoding="utf-8", errors="replace") as lines:
+            return any(map(find_id, lines))
 
 
 def _start_of(ref: SessionRef) -> str:

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
-from sketchgaze.analysis.dataset.private import personal_columns, without_names
+from sketchgaze.analysis.dataset.private import personal_columns, with_codes
 from sketchgaze.analysis.dataset.stored import (
     Place,
     Places,
@@ -35,6 +35,7 @@ from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.session.identity import holds_place, identity_of
 from sketchgaze.errors import InputError
 from sketchgaze.progress import track
+from sketchgaze.protocols.load import stored_protocol
 from sketchgaze.protocols.study import Study, open_study
 from sketchgaze.tables.cells import with_columns
 from sketchgaze.wording import listed
@@ -186,6 +187,12 @@ def _choose_sessions(cohort: Cohort, notes: list[str]) -> None:
     notes += [f"{who} of {cohort.source_name} has withdrawn, and is left out." for who in cohort.withdrawn]
     for who, place in cohort.places.items():
         if place.withdrawn:
+            notes += [
+                f"{ref.path} may be of someone else: it is not the recording of {who} that was erased. If that person "
+                "has not withdrawn, move it out of the study and analyse it by itself."
+                for ref in place.refs
+                if place.erased and not ref.session.pilot and ref.session.details.get("started_utc") not in place.erased
+            ]
             continue
         chosen = list(filter(None, [place.recording()])) if cohort.is_study else place.recordings()
         cohort.sessions += chosen
@@ -240,12 +247,13 @@ def _name(cohorts: list[Cohort]) -> None:
 
 
 def _hide_names(cohort: Cohort, notes: list[str]) -> None:
-    """A session's variables pass through `without_names` where they are taken from it."""
-    personal = personal_columns({name: None for ref in cohort.sessions for name in ref.session.trials.columns})
+    """A session's variables are hidden where they are taken from it, by `shared_variables`."""
+    found = (personal_columns(ref.session.trials, stored_protocol(ref.session.details)) for ref in cohort.sessions)
+    personal = list(dict.fromkeys(itertools.chain(*found)))
     if (table := cohort.table) is not None:
-        personal = personal_columns(further := further_columns(table))
-        shown = without_names({name: table[name] for name in ("stimulus", "session", *further)})
-        cohort.table = with_columns(table.drop(columns=personal), shown)
+        table = table.drop(columns=(personal := personal_columns(table)))
+        coded = with_codes({name: table[name] for name in ("stimulus", "session", *further_columns(table))})
+        cohort.table = with_columns(table, coded)
     if personal:
         notes.append(
             f"{cohort.source_name}: no result or export has {listed(personal)}, which may identify someone. If a "

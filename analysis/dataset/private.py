@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sketchgaze.protocols.model import Protocol
 from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES
 
 _PERSONAL_COLUMN = re.compile(
@@ -19,16 +20,26 @@ _RECORDING = re.compile(r"(?i)\S.*\.(edf|asc|idf|h5|hdf5|journal|mat|xdf|psydat)
 _FILE_COLUMN = re.compile(r"session|(data|source|recording|edf|asc|log)?(file|filename|path|filepath)")
 
 
-def personal_columns(names: Iterable[str]) -> list[str]:
-    return [name for name in names if _PERSONAL_COLUMN.fullmatch(_letters(name))]
+def personal_columns(table: pd.DataFrame, protocol: Protocol | None = None) -> list[str]:
+    """`table` is one person's, or has a column participant. What `protocol` sets or uses is never personal."""
+    found = [name for name in table.columns if _is_personal(table, name)]
+    return [name for name in found if protocol is None or name not in (*protocol.variables, *protocol.placeholders)]
 
 
-def without_names(columns: Mapping[str, Any]) -> dict[str, Any]:
-    """Without personal columns, and with a code for each path and each recording's name. Equal values stay equal.
+def _is_personal(table: pd.DataFrame, name: str) -> bool:
+    if _letters(name) != "name":
+        return bool(_PERSONAL_COLUMN.fullmatch(_letters(name)))
+    # A stimulus's name changes from trial to trial. A person's does not.
+    named = table[table[name] != ""]
+    return bool(named.groupby(named.get("participant", np.zeros(len(named))))[name].nunique().max() == 1)
+
+
+def with_codes(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """With a code for each path and each recording's name. Equal values stay equal.
 
     What a participant answered in a trial is data, and stays as it is.
     """
-    kept = {name: values for name, values in columns.items() if not personal_columns([name])}
+    kept = dict(columns)
     for name, values in kept.items():
         if values.dtype.kind not in "iufb" and not name.endswith("_response"):
             codes = {text: _coded(name, text) for text in pd.unique(values) if isinstance(text, str)}

@@ -8,13 +8,14 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, to_variable
 from sketchgaze.analysis.dataset.fixation_table import mark_off_stimulus
-from sketchgaze.analysis.dataset.private import without_names
+from sketchgaze.analysis.dataset.private import personal_columns, with_codes
 from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, SHORTEST_SACCADE_MS, with_empty_viewings
 from sketchgaze.analysis.events.quality import judge
 from sketchgaze.analysis.events.spans import members
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.session.model import Session, trial_regimes, trial_variables
+from sketchgaze.protocols.load import stored_protocol
 from sketchgaze.tables.cells import map_texts, with_columns
 
 INTERRUPTED = "interrupted"
@@ -128,13 +129,19 @@ def variable_columns(trials: pd.DataFrame) -> dict[str, np.ndarray]:
     }
 
 
+def shared_variables(session: Session) -> dict[str, np.ndarray]:
+    """Its variables as results and exports have them."""
+    personal = personal_columns(session.trials, stored_protocol(session.details))
+    return with_codes(variable_columns(session.trials.drop(columns=personal)))
+
+
 def _viewings(session: Session, verdicts: Verdicts, participant: str, session_label: str) -> dict[str, np.ndarray]:
     trials = {name: values.to_numpy() for name, values in session.trials.items()}
     columns = {
         **{name: trials[name] for name in ("trial", "block", "stimulus", "category", "onset_ms", "offset_ms")},
         **{name: trials[name] for name in ("left_px", "top_px")},
         "regime": np.array([regime or POOLED for regime in trial_regimes(session)], object),
-        **without_names(variable_columns(session.trials)),
+        **shared_variables(session),
     }
     rows = np.array(verdicts.viewed, int)
     return {name: values[rows] for name, values in columns.items()} | {

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from sketchgaze.analysis.dataset.private import personal_columns
 from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.session.hdf5 import read_session
 from sketchgaze.analysis.session.identity import Contents, Identity, has_begun, holds_place, identity_of
@@ -20,7 +21,7 @@ from sketchgaze.protocols.load import protocol_changes, stored_protocol
 from sketchgaze.protocols.markers import WITHDRAWN, markers_in, replacements_in
 from sketchgaze.protocols.model import DetectorSettings
 from sketchgaze.protocols.phases import variable_text
-from sketchgaze.protocols.plan_checks import plain_cell
+from sketchgaze.protocols.plan_checks import MEASURED, plain_cell
 from sketchgaze.protocols.study import Study
 from sketchgaze.wording import listed
 
@@ -163,13 +164,11 @@ def check_plan(ref: SessionRef, study: Study) -> None:
 def _plan_changes(session: Session, study: Study) -> Iterator[tuple[int, str, str, str]]:
     """Each cell of plan.csv that is not what the session holds: its trial, its column, and both values."""
     if holds_place(session):
-        planned = _planned_trials(study).get(session.participant, {})
-        # A plan still runs without its `condition` or `cue`, so their loss must show here.
-        columns = study.plan.columns.union(["condition", "cue"], sort=False)
-        names = columns.drop(["participant", "trial", "block", "category"])
+        names, everyones = _planned_trials(study)
+        planned = everyones.get(session.participant, {})
         trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
         for name in names:
-            cells = trials[name].tolist() if name in trials else [""] * len(trials)
+            cells = trials[name].tolist() if name in trials and name not in MEASURED else [""] * len(trials)
             for trial, cell in zip(trials["trial"].tolist(), cells, strict=True):
                 recorded, now = variable_text(cell), variable_text(planned.get(trial, {}).get(name, ""))
                 # A condition that is spelt otherwise would be another level in later sessions.
@@ -178,11 +177,15 @@ def _plan_changes(session: Session, study: Study) -> Iterator[tuple[int, str, st
 
 
 @functools.lru_cache(maxsize=2)
-def _planned_trials(study: Study) -> dict[str, dict[int, dict[str, Any]]]:
+def _planned_trials(study: Study) -> tuple[list[str], dict[str, dict[int, dict[str, Any]]]]:
+    """The columns to compare, and the rows by participant and trial. A lab may edit its notes on people at any time."""
+    skipped = ["participant", "trial", "block", "category", *personal_columns(study.rows, study.protocol)]
+    # A plan still runs without its `condition` or `cue`, so their loss must show here.
+    columns = study.plan.columns.union(["condition", "cue"], sort=False)
     planned = defaultdict[str, dict[int, dict[str, Any]]](dict)
     for row in study.plan.to_dict("records"):
         planned[row["participant"]][row["trial"]] = row
-    return planned
+    return list(columns.drop(skipped)), planned
 
 
 def plan_note(session: Session, study: Study) -> str:
@@ -210,6 +213,8 @@ class Place:
     unreadable: dict[Path, InputError] = field(default_factory=dict)
     """Files with the participant's usual names that are damaged or of another study."""
     withdrawn: bool = False
+    erased: set[str] = field(default_factory=set)
+    """When each recording that was erased had begun, where its marker says so."""
     replaced_by: str = ""
 
     def recording(self) -> SessionRef | None:
@@ -258,7 +263,9 @@ def read_places(
 def mark_departures(places: Places, folder: Path, study_id: str, replaced: Mapping[str, str]) -> None:
     """Note who has left, by the markers in `folder` and by `replaced`, which is what its study.toml says."""
     for marker in markers_in(folder, WITHDRAWN).values():
-        places[marker.participant].withdrawn |= marker.is_of(study_id, marker.participant)
+        if marker.is_of(study_id, marker.participant):
+            places[marker.participant].withdrawn = True
+            places[marker.participant].erased |= {marker.detail} - {""}
     for participant, successor in (replacements_in(folder, study_id) | dict(replaced)).items():
         places[participant].replaced_by = successor
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -21,7 +22,8 @@ from sketchgaze.experiment import saving
 from sketchgaze.experiment.participant_files import Intake
 from sketchgaze.experiment.trackers.base import FILE_CREATED
 from tests.experiment.rigged import operated, run_rigged
-from tests.studies import QUICK, SKETCHGAZE, small_study
+from tests.markers import MARKER, files_holding
+from tests.studies import QUICK, SKETCHGAZE, phased_study, small_study
 
 
 def record(folder, who="P01", stop_at=None, run=1, pilot=False, **options):
@@ -192,6 +194,75 @@ def test_withdrawal_goes_by_whose_a_tracker_file_is_and_spares_the_pilot(study):
     assert ([path.exists() for path in paths], done.to_check) == ([True, False, True], [paths[2]])
     assert done.on_tracker == sg.withdraw(study, "P03").on_tracker == ["FILE3.EDF"]
     assert (study / "pilots/P03.h5").exists()
+
+
+def test_withdrawal_reads_no_lock_and_names_a_file_that_it_cannot_read(study, monkeypatch):
+    """Windows lets nobody read a lock file that is held, nor some files that another program has open."""
+    (study / "in use.txt").write_text("gaze")
+    opened = Path.open
+
+    def as_on_windows(path, *arguments, **options):
+        if path.name in (".P01.lock", "in use.txt"):
+            raise PermissionError(13, "Permission denied")
+        return opened(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", as_on_windows)
+    done = sg.withdraw(study, "P01")
+    assert study / "sessions/P01.h5" in done.erased and done.to_check == [study / "in use.txt"]
+
+
+def test_withdrawal_names_tables_and_pilots_that_may_hold_their_data(study):
+    sg.run(study, "P03", "replay", recording=study / "sessions/P01.h5", display="virtual")
+    sg.load_sources(study).fixations.to_csv(study / "for R.csv")
+    (study / "other.csv").write_text("participant,x\nP02,1\nP011,2\n")
+    (study / "list.xlsx").write_bytes(b"PK")
+    assert [path.name for path in sg.withdraw(study, "P01").to_check] == ["for R.csv", "list.xlsx", "P03.h5"]
+
+
+def test_a_pilot_that_was_erased_on_one_computer_does_not_shield_the_person(study, backup):
+    record(study, "P03", run=3, pilot=True)
+    record(backup, "P03", run=4)
+    sg.withdraw(study, "P03")
+    merged = Path(shutil.copy(backup / "sessions/P03.h5", study / "sessions"))
+    assert sg.withdraw(study, "P03").erased == [merged]
+
+
+def test_another_person_under_a_withdrawn_id_is_named_and_can_withdraw_too(study, backup, tmp_path, caplog):
+    for run, folder in enumerate((study, backup), 3):
+        record(folder, "P03", run=run)
+    same = shutil.copy(study / "sessions/P03.h5", tmp_path)
+    sg.withdraw(study, "P03")
+    assert "P03" not in counted(study, same) and "someone else" not in caplog.text
+    merged = Path(shutil.copy(backup / "sessions/P03.h5", study / "sessions"))
+    assert "P03" not in counted(study) and f"{merged} may be of someone else" in caplog.text
+    assert_refused(study, r"P03\.h5 .* and .*P03\.withdrawn", sg.withdraw, "P03")
+    shutil.move(study / "sessions/P03.withdrawn", tmp_path)
+    assert sg.withdraw(study, "P03").erased == [merged]
+
+
+def test_a_labs_notes_in_the_plan_stop_no_analysis_and_reach_no_export(study, tmp_path):
+    plan = pd.read_csv(study / "plan.csv")
+    plan = plan.assign(name=plan["participant"] + MARKER, notes="Monday")
+    plan.to_csv(study / "plan.csv", index=False)
+    record(study, "P03", run=3)
+    assert files_holding(sg.export(study, "csv", tmp_path / "out")) == []
+    plan.assign(name=plan["name"] + " Smith", notes="came late", status="paid").to_csv(study / "plan.csv", index=False)
+    assert counted(study) == {"P01": 2, "P02": 4, "P03": 4}
+    table = sg.load_sources(study).fixations
+    assert "name" not in sg.load_sources(table.assign(name=table["participant"] + MARKER)).variables
+    assert "name" in sg.load_sources(table.assign(name=table["category"])).variables
+    assert sg.withdraw(study, "P03").to_check == [study / "plan.csv"]
+
+
+def test_a_variable_of_the_design_is_kept_whatever_its_name(tmp_path):
+    phases = [{"name": "sum", "show": "text", "text": "2 {operator} 3", "ms": 200}]
+    phases += [{"name": "stimulus", "show": "stimulus", "ms": 400}]
+    study = phased_study(tmp_path, phases, balanced={"operator": ["plus", "times"]}, calibration={"points": 5})
+    study.rows.assign(name=study.rows["category"]).to_csv(study.folder / "plan.csv", index=False)
+    record(study.folder)
+    exported = pd.read_csv(sg.export(study.folder, "csv", tmp_path / "out") / "trials.csv")
+    for table in (sg.load_sources(study.folder).viewings, exported):
+        assert table["name"].tolist() == table["category"].tolist() and set(table["operator"]) == {"plus", "times"}
 
 
 def test_two_states_count_once_as_the_fuller(study, backup):

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.private import without_names
-from sketchgaze.analysis.dataset.sessions import INTERRUPTED, variable_columns
+from sketchgaze.analysis.dataset.sessions import INTERRUPTED, shared_variables
 from sketchgaze.analysis.events.annotate import saccades_with_course
 from sketchgaze.analysis.session.model import COLUMNS, Session, trial_regimes
 from sketchgaze.errors import notice
@@ -49,7 +48,7 @@ def shareable(dataset: Dataset, label: str) -> Session:
         tables["samples"]["tracker_time_ms"] -= tracker_origin_ms
     tables["trials"] = tables["trials"].assign(
         regime=trial_regimes(whole),
-        **without_names(variable_columns(whole.trials)),
+        **shared_variables(whole),
         excluded=_reasons(dataset, label, whole.trials),
     )
     return dataclasses.replace(ref.session, **tables)
