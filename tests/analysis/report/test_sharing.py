@@ -83,7 +83,7 @@ def test_a_name_in_paths_messages_and_intake_reaches_no_result(tmp_path, caplog)
 def test_a_name_in_sources_and_columns_reaches_no_result_and_no_export(tmp_path):
     home = tmp_path / MARKER
     columns = {"file": f"{MARKER}.csv", "picture": f"C:\\Users\\{MARKER}\\a.png", "Notes": MARKER, "Last name": MARKER}
-    columns |= {"edf": f"{MARKER}.EDF", "folder": f"/home/{MARKER}/data", "cue": "and/or", "name_response": "/a/b.edf"}
+    columns |= {"edf": f"{MARKER}.EDF", "folder": f"/home/{MARKER}/data", "tag": "and/or", "name_response": "/a/b.edf"}
     studies = [make_study(home / f"{MARKER}-{number}") for number in (1, 2)]
     for study in studies:
         for participant in ("P01", "P02"):
@@ -108,7 +108,7 @@ def test_a_name_in_sources_and_columns_reaches_no_result_and_no_export(tmp_path)
     exported = pd.read_csv(home / "out/csv/trials.csv")
     assert set(exported["participant"][exported["session"] == "primed-2/P02"]) == {"primed/P01"}
     for table_ in (exported, pd.read_csv(home / "out/csv/fixations.csv")):
-        assert table_[["cue", "name_response"]].drop_duplicates().values.tolist() == [["and/or", "/a/b.edf"]]
+        assert table_[["tag", "name_response"]].drop_duplicates().values.tolist() == [["and/or", "/a/b.edf"]]
         assert table_["picture"].str.endswith("/a.png").all() and table_["file"].nunique() == 1
 
 
