@@ -22,7 +22,7 @@ class InputError(ValueError):
 
 def notice(message: str) -> None:
     """Tell the user of a choice made for them, or of data left out. It reaches stderr, also in a notebook."""
-    log.warning("%s", message)
+    log.warning("%s", message.encode(errors="backslashreplace").decode())  # A file's name need not be UTF-8.
 
 
 def as_flags(message: str) -> str:

@@ -130,6 +130,8 @@ class _Sources:
             places = read_places(study, _ANALYSED, self._notes)
             for who in dict.fromkeys([*study.participants, *places]):
                 self._add_place(study, who, places[who])
+            for below in sorted({path.parent for path in study.folder.glob("sessions/*/**/*.h5")}):
+                self._notes.append(f"{below} holds session files. They count only if it is given as a source too.")
             return
         paths = files_in(folder)
         refs = [ref for path in track(paths, "Reading sessions", len(paths)) if (ref := open_ref(path, _ANALYSED))]
@@ -218,7 +220,7 @@ def _compare_with_study(cohort: Cohort, notes: list[str]) -> None:
 def _drop_reimports(cohorts: list[Cohort], notes: list[str]) -> None:
     """A session that was exported and imported again, or given another id, is known by its fixations."""
     firsts: dict[object, SessionRef] = {}
-    for cohort in cohorts:
+    for cohort in sorted(cohorts, key=lambda cohort: not cohort.is_study):  # Only a study knows who was replaced.
         for ref in [ref for ref in cohort.sessions if len(ref.session.fixations)]:
             session = ref.session
             gaze = session.fixations[["onset_ms", "x_px", "y_px"]].to_numpy().tobytes()

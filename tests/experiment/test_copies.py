@@ -360,3 +360,17 @@ def test_a_dead_x_server_gives_one_message(study, tmp_path):
     command = [*SKETCHGAZE, "run", study, "--participant", "P03", "--tracker", "mouse"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 2 and "no X server answers" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_sessions_that_a_merge_put_in_a_subfolder_are_named(study, backup, caplog):
+    record(backup, "P03", run=3)
+    shutil.copytree(backup / "sessions", below := study / "sessions/sessions")
+    assert set(counted(study)) == {"P01", "P02"} and f"{below} holds session files" in caplog.text
+    assert set(counted(study, below)) == {"P01", "P02", "P03"}
+
+
+def test_an_import_of_a_replaced_participant_does_not_bring_them_back(study, tmp_path):
+    session = sg.read_session(study / "sessions/P02.h5")
+    write_session(dataclasses.replace(session, details={"source_format": "bids"}), tmp_path / "imported.h5")
+    sg.replace(study, "P02")
+    assert [label[-3:] for label in counted(tmp_path / "imported.h5", study)] == ["P01"]

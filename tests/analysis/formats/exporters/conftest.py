@@ -14,7 +14,7 @@ def binocular(session):
     return dataclasses.replace(
         session,
         samples=samples.assign(other_x_px=samples["x_px"] + 9, other_y_px=np.pi, other_pupil=np.nan, remark=SECRET),
-        trials=session.trials.assign(cue=["007", "=1+1", "", "NA"], answer_rt_ms=[410.5, np.nan, 380, 395]),
+        trials=session.trials.assign(word=["007", "=1+1", "", "NA"], answer_rt_ms=[410.5, np.nan, 380, 395]),
         messages=table("messages", [{"time_ms": 1, "kind": "note", "text": SECRET}]),
         details=session.details | {"source_file": SECRET},
         calibrations=table(

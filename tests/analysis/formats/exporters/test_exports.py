@@ -20,7 +20,7 @@ def test_the_exported_fixation_table_is_the_study_as_a_source(study, out):
     ours, theirs = (load_sources(source) for source in (study.folder, out["csv"] / "fixations.csv"))
     for name in ("fixations", "viewings"):
         pd.testing.assert_frame_equal(getattr(theirs, name), getattr(ours, name), check_exact=True)
-    assert theirs.variables == ours.variables == ["regime", "block", "cue", "answer_rt_ms"]
+    assert theirs.variables == ours.variables == ["regime", "block", "word", "answer_rt_ms"]
     assert len(ours.viewings) == 8 > len(ours.fixations.drop_duplicates(["participant", "trial"]))
     trials = pd.read_csv(out["csv"] / "trials.csv").dropna(subset="excluded")
     assert trials[["participant", "trial"]].to_numpy().tolist() == [["P02", 2]]
