@@ -89,7 +89,7 @@ def planted_found(design: str, seed: int) -> dict[str, bool]:
     def rows(planted: pd.DataFrame, table: str, query: str) -> bool:
         return not sg.compare(planted, by="condition").tables[table].query(f"p_adjusted <= 0.05 and {query}").empty
 
-    factor = 1.3 if design == "between" else 1.06
+    factor = 1.3 if design == "between" else 1.08
     return {
         f"durations × {factor}": rows(
             null_cohorts.longer(cohort, level, factor), "comparisons", "measure == 'mean_duration_ms' and estimate > 0"

@@ -102,7 +102,8 @@ def test_results_depend_on_the_seed_and_on_nothing_else():
     pd.testing.assert_frame_equal(whole, scores(both, models=QUICK, workers=2), check_exact=True)
     for model in ("viterbi", "dtw", "random"):
         expected = whole[(whole["model"] == model) & (whole["category"] == "dog")].reset_index(drop=True)
-        pd.testing.assert_frame_equal(scores(counted(dogs), models=[model]), expected, check_exact=True)
+        # Beside another category, an interval's terms are summed in another order.
+        pd.testing.assert_frame_equal(scores(counted(dogs), models=[model]), expected, rtol=1e-12, atol=0)
     assert not scores(both, models=["random"], seed=1)["accuracy"].isin(whole["accuracy"]).any()
     assert ((whole["ci_low"] <= whole["accuracy"] + 1e-9) & (whole["accuracy"] <= whole["ci_high"] + 1e-9)).all()
 
