@@ -287,7 +287,7 @@ def test_a_window_a_mask_the_manuals_screen_and_real_answers(screen_env, two_lay
         texts={"instructions": "Look."},
     )
     study = plan(tmp_path / "sketches", protocol, tmp_path / "study")
-    manual = (Path(__file__).parents[2] / "docs/responses.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/responses.md").read_text("utf-8")
     script = manual.partition("```python")[2].partition("```")[0] + (
         "\nsg.run('study', 'P01', 'replay', recording='still.csv', screens={'strokes': strokes})"
     )
