@@ -234,7 +234,7 @@ def _drop_reimports(cohorts: list[Cohort], notes: list[str]) -> None:
     for cohort in sorted(cohorts, key=lambda cohort: not cohort.is_study):  # Only a study knows who was replaced.
         for ref in [ref for ref in cohort.sessions if len(ref.session.fixations)]:
             session = ref.session
-            gaze = session.fixations[["onset_ms", "x_px", "y_px"]].to_numpy().tobytes()
+            gaze = b"".join(session.fixations[name].to_numpy().tobytes() for name in ("onset_ms", "x_px", "y_px"))
             first = firsts.setdefault((gaze, session.pilot, *session.trials["stimulus"].tolist()), ref)
             studies = {identity_of(one.session).study for one in (first, ref)} - {""}
             if first is ref or len(studies) == 2:  # Two studies may have been planned and simulated alike.

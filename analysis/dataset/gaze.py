@@ -12,23 +12,26 @@ from sketchgaze.analysis.session.model import SACCADE_COURSE, Session
 
 def session_saccades(session: Session, placements: pd.DataFrame) -> pd.DataFrame:
     """Those that begin while a stimulus is shown."""
-    saccades = saccades_with_course(session)[["onset_ms", "duration_ms", "amplitude_deg", *SACCADE_COURSE]]
-    return _in_viewings(saccades, "onset_ms", placements)
+    names = ["onset_ms", "duration_ms", "amplitude_deg", *SACCADE_COURSE]
+    return _in_viewings(saccades_with_course(session), names, placements)
 
 
 def session_samples(session: Session, placements: pd.DataFrame, before_ms: float) -> pd.DataFrame:
-    return _in_viewings(session.samples[["time_ms", "x_px", "y_px", "pupil"]], "time_ms", placements, before_ms)
+    return _in_viewings(session.samples, ["time_ms", "x_px", "y_px", "pupil"], placements, before_ms)
 
 
-def _in_viewings(rows: pd.DataFrame, time: str, placements: pd.DataFrame, before_ms: float = 0) -> pd.DataFrame:
-    rows = rows.sort_values(time, kind="stable")
-    viewing, row = members(*rows[time].searchsorted([placements["onset_ms"] - before_ms, placements["offset_ms"]]))
-    rows, own = rows.take(row).reset_index(drop=True), placements.take(viewing).reset_index(drop=True)
-    rows[time] -= own["onset_ms"]
-    for axis, edge in (("x_px", "left_px"), ("y_px", "top_px")):
-        for name in rows.filter(like=axis):
-            rows[name] -= own[edge]
-    return own[VIEWING].join(rows)
+def _in_viewings(rows: pd.DataFrame, names: list[str], placements: pd.DataFrame, before_ms: float = 0) -> pd.DataFrame:
+    """The columns `names` of the rows in each viewing. The first of them is the time."""
+    onset_ms, offset_ms, left_px, top_px = (
+        placements[name].to_numpy() for name in ("onset_ms", "offset_ms", "left_px", "top_px")
+    )
+    time_ms = rows[names[0]].to_numpy()
+    order = time_ms.argsort(kind="stable")
+    viewing, at = members(*time_ms[order].searchsorted([onset_ms - before_ms, offset_ms]))
+    columns = {name: rows[name].to_numpy()[order[at]] for name in names}
+    for ending, origin in ((names[0], onset_ms), ("x_px", left_px), ("y_px", top_px)):
+        columns |= {name: columns[name] - origin[viewing] for name in names if name.endswith(ending)}
+    return pd.DataFrame({name: placements[name].array.take(viewing) for name in VIEWING} | columns, copy=False)
 
 
 def steps_between(fixations: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -110,10 +110,11 @@ class Dataset:
     @cached_property
     def saccades(self) -> pd.DataFrame:
         """Those of every viewing, excluded ones too. For a fixation table, they are the steps between fixations."""
-        recorded = [
-            gaze.session_saccades(self.session_refs[str(label)].read(["saccades", "fixations"]), placements)
-            for label, placements in self.placements.groupby("session", sort=False)
-        ]
+        recorded = []
+        for label, placements in self.placements.groupby("session", sort=False):
+            ref = self.session_refs[str(label)]
+            session = replace(ref.session, saccades=ref.read(["saccades"]).saccades)
+            recorded.append(gaze.session_saccades(session, placements))
         placed = pd.MultiIndex.from_frame(self.fixations[VIEWING]).isin(self.placements.set_index(VIEWING).index)
         return pd.concat([*recorded, gaze.steps_between(self.fixations[~placed])], ignore_index=True)
 

@@ -11,7 +11,7 @@ from sketchgaze.analysis.dataset.fixation_table import mark_off_stimulus
 from sketchgaze.analysis.dataset.private import with_codes
 from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.dataset.viewings import AT_ONSET, PAIRING, SHORTEST_SACCADE_MS, with_empty_viewings
-from sketchgaze.analysis.events.quality import judge
+from sketchgaze.analysis.events.quality import judge, judged_rows
 from sketchgaze.analysis.events.spans import members
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.session.model import Session, trial_regimes, trial_variables
@@ -77,7 +77,7 @@ def lack_in_trials(session: Session) -> str:
             " has no trials, so its fixations belong to no stimulus. Import the recording again with "
             "`trials=`, or with `onset_message=` and `offset_message=` to name its messages."
         )
-    rows = judge(session).rows
+    rows = judged_rows(session)
     named = rows[session.trials["stimulus"].to_numpy()[rows] != ""]
     if len(rows) and not len(named):
         return " names no stimulus for its trials. Import it again with `trials=`, or with `onset_message=`."

@@ -116,13 +116,14 @@ def _from_trend(elapsed_ms: Floats, offsets: np.ndarray) -> Floats:
     return np.minimum(abs(slope) * elapsed_ms, abs(fitted))
 
 
-def overruled_checks(attempts: pd.DataFrame) -> pd.Series:
+def overruled_checks(attempts: pd.DataFrame) -> np.ndarray:
     """How the first release stored a drift check that the operator skipped. It counted them as drift."""
-    return (attempts["kind"] == "drift_check") & (attempts["outcome"] == "poor") & attempts["accepted"]
+    kind, outcome, accepted = (attempts[name].to_numpy() for name in ("kind", "outcome", "accepted"))
+    return (kind == "drift_check") & (outcome == "poor") & accepted
 
 
-def _skipped(attempts: pd.DataFrame) -> pd.Series:
-    return (attempts["outcome"] == "skipped") | overruled_checks(attempts)
+def _skipped(attempts: pd.DataFrame) -> np.ndarray:
+    return (attempts["outcome"].to_numpy() == "skipped") | overruled_checks(attempts)
 
 
 def _attempts(session: Session) -> pd.DataFrame:

@@ -101,9 +101,12 @@ def most_excluded(trials: int, rules: ExclusionRules) -> int:
     return math.floor(rules.max_excluded_share * trials)
 
 
+def judged_rows(session: Session) -> np.ndarray:
+    return np.flatnonzero((session.trials["status"].to_numpy() == "done") & ~session.trials["practice"].to_numpy())
+
+
 def judge(session: Session) -> Verdict:
-    rules = rules_of(session)
-    rows = np.flatnonzero((session.trials["status"].to_numpy() == "done") & ~session.trials["practice"].to_numpy())
+    rules, rows = rules_of(session), judged_rows(session)
     broken: list[list[str]] = [[] for _ in rows]
     flags = []
     for measure, (rule, name, form) in _LIMITS.items():

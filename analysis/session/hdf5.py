@@ -8,7 +8,6 @@ import dataclasses
 import json
 import re
 import struct
-import zlib
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -43,6 +42,7 @@ _LATER_COLUMNS = (*SACCADE_COURSE, "planned_ms")  # Older files lack them.
 _OPTIONAL = ("frames", "triggers")  # A file may lack these groups.
 _TRACKERS_OF_FORMAT_1 = ("eyelink", "iviewx", "mouse", "simulated", "replay")
 _CHUNK_ROWS = 65_536
+_FILTERS = [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]
 _HEAP_ENTRY = struct.Struct("<H6xQ")  # Index and length. A heap's own header has its length in the same place.
 
 
@@ -116,13 +116,13 @@ def _storable(values: pd.Series) -> np.ndarray:
 def _checksum(columns: Mapping[str, np.ndarray]) -> int:
     checksum = 0
     for values in columns.values():
-        checksum = zlib.crc32("\0".join(values).encode() if values.dtype.kind == "O" else values.data, checksum)
+        checksum = isal_zlib.crc32("\0".join(values).encode() if values.dtype.kind == "O" else values.data, checksum)
     return checksum
 
 
 def _text_checksum(attributes: Mapping[str, Any]) -> int:
     texts = (value for value in attributes.values() if isinstance(value, str))
-    return zlib.crc32("\0".join(texts).encode(errors="replace"))
+    return isal_zlib.crc32("\0".join(texts).encode(errors="replace"))
 
 
 def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> Session:
@@ -154,7 +154,7 @@ def read_session(path: Path | str, tables: Collection[str] = tuple(COLUMNS)) -> 
         raise
     except (PermissionError, BlockingIOError):
         raise InputError(f"{path} cannot be opened. Close it in other programs, and check its permissions.") from None
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{path} is damaged, or no session file ({error}). Restore it from a backup.") from None
     session = Session(**fields, screen=screen, details=details, **frames)
     return dataclasses.replace(session, phases=phases_of(session)) if "phases" in tables else session
@@ -197,9 +197,9 @@ def _check_version(path: Path | str, version: Any) -> None:
 
 
 def _read_table(name: str, group: h5py.Group) -> pd.DataFrame:
-    if missing := [column for column in COLUMNS[name] if column not in group and column not in _LATER_COLUMNS]:
-        raise KeyError(f"/{name} has no {missing[0]}")
     columns = {unquote(column): _read_column(group, column) for column in group}
+    if missing := [column for column in COLUMNS[name] if column not in columns and column not in _LATER_COLUMNS]:
+        raise KeyError(f"/{name} has no {missing[0]}")
     if "crc32" in group.attrs and group.attrs["crc32"] != _checksum(columns):
         raise ValueError(f"/{name} does not match its `crc32`; if it was edited on purpose, delete that attribute")
     typed = {c: pd.array(values, dtype="str") if values.dtype.kind == "O" else values for c, values in columns.items()}
@@ -207,5 +207,26 @@ def _read_table(name: str, group: h5py.Group) -> pd.DataFrame:
 
 
 def _read_column(group: h5py.Group, name: str) -> np.ndarray:
-    dataset = group[name]
-    return dataset.asstr("utf-8")[()] if h5py.check_string_dtype(dataset.dtype) else dataset[()]
+    """Through h5py's low level, which halves the time for a session's many short columns."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    values = np.empty(dataset.shape, dataset.dtype)
+    if values.size <= _CHUNK_ROWS or not _unpack_chunks(dataset, values):
+        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    is_text = h5py.check_string_dtype(values.dtype)
+    return np.array([text.decode() for text in values.tolist()], object) if is_text else values
+
+
+def _unpack_chunks(dataset: h5py.h5d.DatasetID, values: np.ndarray) -> bool:
+    """The inverse of `_write_numbers`, twice as quick as HDF5's. False for a column that is stored another way."""
+    storage = dataset.get_create_plist()
+    filters = [storage.get_filter(at)[0] for at in range(storage.get_nfilters())]
+    if values.dtype.kind not in "iuf" or filters != _FILTERS or storage.get_chunk() != (_CHUNK_ROWS,):
+        return False
+    for start in range(0, len(values), _CHUNK_ROWS):
+        skipped_filters, chunk = dataset.read_direct_chunk((start,))
+        if skipped_filters:
+            return False
+        rows = values[start : start + _CHUNK_ROWS].view(np.uint8).reshape(-1, values.itemsize)
+        planes = np.frombuffer(isal_zlib.decompress(chunk, bufsize=_CHUNK_ROWS * values.itemsize), np.uint8)
+        np.stack(list(planes.reshape(values.itemsize, _CHUNK_ROWS)[:, : len(rows)]), axis=1, out=rows)
+    return True

@@ -78,6 +78,40 @@ def test_a_damaged_index_of_chunks_never_gives_wrong_samples(path):
     assert refused
 
 
+@pytest.fixture
+def long_samples(path):
+    """More than one chunk of them, which are unpacked without HDF5."""
+    samples = table("samples", {"time_ms": np.arange(70_000) * 2.0, "x_px": np.sin(np.arange(70_000))})
+    samples = samples.assign(count=np.arange(70_000, dtype=np.int32), seen=samples["x_px"] > 0)
+    write_session(dataclasses.replace(SESSION, samples=samples), path, overwrite=True)
+    return samples
+
+
+@pytest.mark.parametrize(
+    "storage", [{}, {"chunks": (65_536,), "compression": "gzip"}, {"chunks": (99,), "compression": 4, "shuffle": True}]
+)
+def test_long_samples_read_back_however_another_program_stored_them(path, long_samples, storage):
+    assert read_session(path).samples.equals(long_samples)
+    with h5py.File(path, "r+") as file:
+        del file["samples/seen"]
+        file.create_dataset("samples/seen", data=long_samples["seen"].to_numpy(np.uint8), **storage)
+    assert read_session(path).samples.astype({"seen": bool}).equals(long_samples)
+
+
+def test_damage_to_long_samples_or_their_index_never_gives_wrong_ones(path, long_samples):
+    with h5py.File(path) as file:
+        chunk = file["samples/x_px"].id.get_chunk_info(1)
+    data, refused = path.read_bytes(), 0
+    index = data.rindex(b"TREE")
+    for at in (*range(index, index + 110, 4), *range(chunk.byte_offset, chunk.byte_offset + chunk.size, 50_000)):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        try:
+            assert read_session(path, ["samples"]).samples.equals(long_samples)
+        except InputError:
+            refused += 1
+    assert refused > chunk.size // 50_000
+
+
 def test_a_damaged_length_of_a_text_does_not_hang(path):
     data = path.read_bytes()
     for at in (data.index(b"eyelink") - 8, data.index(b"eyelink") - 7, data.index(b"done") - 7):
