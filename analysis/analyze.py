@@ -61,6 +61,7 @@ def analyze(
     between_stimuli: bool = False,
     sigma_deg: float = 1.0,
     seed: int = 0,
+    title: str | None = None,
     **options: Unpack[SourceOptions],
 ) -> Findings:
     """Run the analyses, and write `report.html`, the tables, the figures, the methods text and the provenance.
@@ -75,6 +76,7 @@ def analyze(
         between_stimuli: That variable describes the stimuli, so levels that share none are compared as two sets.
         sigma_deg: The SD of each fixation's Gaussian in degrees, from 0.05 to 20.
         seed: Seeds every split, baseline and interval.
+        title: The study's name, as the heading of the report. By default, it is named after its regimes.
         **options: How the sources are read, and what was decided after recording. See `SourceOptions`.
 
     Returns:
@@ -96,7 +98,7 @@ def analyze(
         dataset = load_sources(sources, **options)
         question = question_for(dataset, compare, reference, between_stimuli, "`compare=`")
         by_section, viewer = _run(dataset, Settings(analyses, models, question, sigma_deg, seed), options)
-        write_report(by_section, viewer, folder)
+        write_report(by_section, viewer, folder, title)
     return Findings.joined(by_section.values())
 
 

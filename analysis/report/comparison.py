@@ -7,8 +7,9 @@ import pandas as pd
 
 from sketchgaze.analysis.report import where_and_when
 from sketchgaze.analysis.report.compared import ALPHA, Compared, format_of, higher_or_lower, quoted, with_unit
-from sketchgaze.analysis.report.elements import Columns, Content, Element, Paragraphs, Table, reasons
+from sketchgaze.analysis.report.elements import Answer, Columns, Content, Element, Paragraphs, Table, reasons
 from sketchgaze.analysis.report.figures import differences
+from sketchgaze.analysis.report.figures.overview import Chart, Row, signed
 from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.errors import as_flags
 from sketchgaze.wording import (
@@ -25,7 +26,7 @@ from sketchgaze.wording import (
     whole,
 )
 
-_MOST_LEVELS_NAMED = 3
+_MOST_LEVELS_NAMED, _MEASURES_NAMED, _MOST_LEVELS_CHARTED = 3, 2, 5
 _UNITS = {"ms": " ms", "°": "°", "share": " percentage points"}
 _GROW_WITH_FIXATIONS = ("ioc", "category_rate", "part_similarity")
 _PUPIL = (
@@ -44,6 +45,20 @@ def elements(results: Results) -> Iterator[Element]:
             yield _table(variable)
     if results.compared:
         yield from left_out(results)
+
+
+def answers(results: Results) -> Iterator[Answer]:
+    """For the summary."""
+    for variable in results.compared:
+        by = variable.by
+        question = f"Do the {by}s differ?" if by in ("condition", "regime") else f"Do the levels of {by} differ?"
+        if variable.rows.empty:
+            yield Answer(question, "The data cannot say.", sentence(_why_not(results, variable)), "comparison")
+            continue
+        verdict = "Yes." if variable.rows["clear"].any() else "Not clearly."
+        charts = tuple(_chart(variable, measure) for measure in _charted_measures(variable))
+        note = " ".join([*_beyond_the_sentence(results, variable), *_cautions(results, variable)])
+        yield Answer(question, verdict, _what_differs(variable), "comparison", charts, note)
 
 
 def left_out(results: Results) -> Iterator[Element]:
@@ -92,22 +107,82 @@ def _matched_conclusion(results: Results, measure: str) -> str:
     )
 
 
-def _verdict(results: Results, variable: Compared) -> str:
+def _why_not(results: Results, variable: Compared) -> str:
+    """Why some levels, or all, were not compared."""
     reason = as_flags(results.left_out("compare").get(f"comparison ({variable.by})", ""))
-    if (rows := variable.rows).empty:
-        return f"The data cannot say: {reason or 'no measure has an answer, for the reasons below'}."
-    levels = some(map(quoted, variable.levels), "other level")
-    between = f"{levels} {'and' if len(variable.levels) == 1 else 'against'} {quoted(variable.reference)}"
-    measures, clear = rows["words"].unique(), rows.loc[rows["clear"], "words"].unique()
-    if len(clear):
-        text = f"Yes. Comparing {between}, there is a clear difference in {len(clear)} of {len(measures)} measures: "
-        text += f"{some(clear, 'other')}."
-    else:
-        text = f"Comparing {between}, there is no clear difference in any of {pluralize(len(measures), 'measure')}."
+    return reason or "no measure has an answer, for the reasons under Comparison" * variable.rows.empty
+
+
+def _verdict(results: Results, variable: Compared) -> str:
+    if variable.rows.empty:
+        return f"The data cannot say: {_why_not(results, variable)}."
+    verdict = ["Yes."] if variable.rows["clear"].any() else []
+    return " ".join([*verdict, _what_differs(variable), *_beyond_the_sentence(results, variable)])
+
+
+def _named(variable: Compared) -> pd.DataFrame:
+    """The clearest differences of the level that differs most clearly."""
+    clear = variable.rows[variable.rows["clear"]].sort_values("p", kind="stable")
+    return clear[clear["level"].isin(clear["level"][:1])].head(_MEASURES_NAMED)
+
+
+def _what_differs(variable: Compared) -> str:
+    reference = quoted(variable.reference)
+    if (named := _named(variable)).empty:
+        levels = some(map(quoted, variable.levels), "other level", _MOST_LEVELS_NAMED)
+        between = f"{levels} {'and' if len(variable.levels) == 1 else 'against'} {reference}"
+        measures = pluralize(variable.rows["measure"].nunique(), "measure")
+        return f"Comparing {between}, there is no clear difference in any of {measures}."
+    changes = (f"{row.words} is {higher_or_lower(row.estimate, row.unit)}" for row in records(named))
+    return f"For {quoted(named['level'].iloc[0])}, {listed(changes)} than for {reference}."
+
+
+def _beyond_the_sentence(results: Results, variable: Compared) -> Iterator[str]:
+    """What else differs, and what does not, so that the clearest differences are not taken for the only ones."""
+    named, clear = _named(variable), variable.rows[variable.rows["clear"]]
+    if len(named):
+        level, counts = named["level"].iloc[0], clear["level"].value_counts()
+        measures = pluralize((variable.rows["level"] == level).sum(), "measure")
+        yield f"They differ clearly in {counts[level]} of {measures}."
+        for differs, says in ((True, "a clear difference too"), (False, "no clear difference")):
+            if others := [quoted(one) for one in variable.levels if one != level and (one in counts) == differs]:
+                levels = some(others, "other level", _MOST_LEVELS_NAMED)
+                yield f"Against {quoted(variable.reference)}, {levels} {'show' if others[1:] else 'shows'} {says}."
     if patterns := where_and_when.clear_patterns(variable):
         verb = "shows" if len(patterns) == 1 else "show"
-        text += f" Of the further tests under Where and when, {listed(patterns)} {verb} one{' too' * bool(len(clear))}."
-    return f"{text} {sentence(reason)}" if reason else text
+        yield f"Under Where and when, {listed(patterns)} {verb} a clear difference."
+    if reason := _why_not(results, variable):
+        yield sentence(reason)
+
+
+def _cautions(results: Results, variable: Compared) -> Iterator[str]:
+    """The gist of `_scope`."""
+    if not variable.rows["clear"].any():
+        yield "A small difference may still exist."
+    elif apart := [units for units in ("participants", "stimuli") if variable.is_between(units)]:
+        yield f"The levels also have different {listed(apart)}."
+    if warning := results.facts.get(f"unequal rates ({variable.by})"):
+        yield warning
+
+
+def _charted_measures(variable: Compared) -> list[str]:
+    """Where nothing is clear, the first ones: the nearest misses of many would look like a trend."""
+    named = _named(variable)
+    return list((named if len(named) else variable.rows)["measure"].unique()[:_MEASURES_NAMED])
+
+
+def _chart(variable: Compared, measure: str) -> Chart:
+    own = variable.rows[variable.rows["measure"] == measure]
+    shown = own.sort_values("p", kind="stable").head(_MOST_LEVELS_CHARTED).sort_index()
+    rows = [
+        Row(row.level, [row.estimate], signed(format_of(row)(row.estimate)), row.clear, row.ci_low, row.ci_high)
+        for row in records(shown)
+    ]
+    words, unit = own[["words", "unit"]].iloc[0]
+    title = with_unit(words, "percentage points" if unit == "share" else unit)
+    title += f", clearest {len(shown)} of {len(own)}" * (len(shown) < len(own))
+    reach = shown["ruled_out_above"].max()
+    return Chart(title, rows, 0, f"same as {variable.reference}", (-reach, reach))
 
 
 def _scope(results: Results, variable: Compared) -> Iterator[str]:

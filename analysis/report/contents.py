@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from sketchgaze.analysis.report import comparison, paper, summary, tables, where_and_when
+from sketchgaze.analysis.report import comparison, paper, questions, summary, tables, where_and_when
 from sketchgaze.analysis.report.elements import Content, Element, Paragraphs, Table, figure_of, reasons
 from sketchgaze.analysis.report.figures import category_maps, charts, confusion, gallery
 from sketchgaze.analysis.report.methods import methods_text
@@ -41,25 +41,28 @@ def _provenance(results: Results) -> Iterator[Element]:
     ]
     settings.append(("versions", ", ".join(f"{name} {version}" for name, version in provenance["versions"].items())))
     rows = pd.DataFrame(settings, columns=["name", "value"])
-    yield Table("Settings", rows, {"Setting": lambda row: row.name, "Value": lambda row: row.value}, {}, open_rows=0)
+    words, files = {"Setting": lambda row: row.name, "Value": lambda row: row.value}, ("provenance.json",)
+    yield Table("Settings", rows, words, {}, files, open_rows=0)
     rows = pd.DataFrame(provenance["inputs"])
     words = {"Input": lambda row: row.kind, "Id": lambda row: row.id, "SHA-256": lambda row: row.sha256}
-    yield Table("Inputs", rows, words, {}, open_rows=0, most_rows=len(rows))
+    yield Table("Inputs", rows, words, {}, files, open_rows=0)
 
 
 # Each section by its id and title. One that has the id of an analysis ends with what that analysis left out.
 CONTENTS: dict[tuple[str, str], list[Content]] = {
+    ("summary", "Summary"): [summary.elements],
     ("comparison", "Comparison"): [comparison.elements],
     ("where-and-when", "Where and when"): [where_and_when.elements],
-    ("summary", "Summary of the study"): [summary.answers, paper.beside_the_paper],
     ("data", "Data quality"): [tables.tracking, tables.exclusions, tables.COUNTS],
     ("ioc", "Congruency"): [
+        questions.in_full("ioc"),
         comparison.matched("ioc", "Congruency rises with the number of viewers.", ("ioc_summary",)),
         charts.congruency,
         tables.CONGRUENCY,
     ],
     ("maps", "Fixation maps"): [category_maps.figures, gallery.figures, tables.hotspots, tables.DURATION_AND_COUNT],
     ("categories", "Category prediction"): [
+        questions.in_full("categories"),
         comparison.matched(
             "category_rate",
             "Rates rise with the viewings to train on, and fall with more categories.",
@@ -73,6 +76,7 @@ CONTENTS: dict[tuple[str, str], list[Content]] = {
         tables.regime_ablation,
     ],
     ("parts", "Parts"): [
+        questions.in_full("parts"),
         comparison.matched(
             "part_similarity",
             "Similarity and accuracy rise with the viewers of a stimulus, and only similarity is matched.",
@@ -85,6 +89,7 @@ CONTENTS: dict[tuple[str, str], list[Content]] = {
         tables.PART_ASSIGNMENT,
         tables.contour_checks,
     ],
+    ("paper", "Beside the paper"): [paper.beside_the_paper],
     ("viewer", "Scanpath viewer"): [_viewer],
     ("notes", "Notes"): [_notes],
     ("methods", "Methods text"): [_methods],

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
 
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.analysis.report.figures.canvas import Drawing
+from sketchgaze.analysis.report.figures.overview import Chart
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.errors import as_flags
 from sketchgaze.files import safe_name
@@ -29,19 +30,35 @@ class Paragraphs:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """A question of the summary."""
+
+    question: str
+    verdict: str
+    sentence: str
+    section: str
+    """The id of the section with the details."""
+    charts: tuple[Chart, ...] = ()
+    note: str = ""
+    kind = "answer"
+
+
+@dataclass(frozen=True)
 class Table:
     title: str
     rows: pd.DataFrame
     words: Columns
     numbers: Columns
     files: tuple[str, ...] = ()
-    """The names of the result tables that it links to."""
+    """The result files that it links to. A name without an ending is a table's."""
     note: str = ""
     open_rows: int = 16
-    """A longer table is folded away."""
+    """A longer table is folded away, and print leaves it to its `files`."""
     most_rows: int = 400
+    sortable: bool = True
     kind = "table"
 
+    @cached_property
     def cells(self) -> list[list[str]]:
         columns = [*self.words.values(), *self.numbers.values()]
         return [[cell(row) for cell in columns] for row in self.rows.head(self.most_rows).itertuples()]
@@ -65,7 +82,7 @@ class Figure:
         return f"{self.name}_{safe_name(self.level)}" if self.level else self.name
 
 
-Element = Paragraphs | Table | Figure
+Element = Paragraphs | Answer | Table | Figure
 Content = Callable[[Results], Iterable[Element]]
 """An entry in the page's contents. It gives nothing if the results lack what it shows."""
 
@@ -93,7 +110,7 @@ def level_title(results: Results, title: str, level: str) -> str:
 
 
 def table_of(
-    name: str, title: str, words: Columns, numbers: Columns, note: str = "", also: tuple[str, ...] = (), **limits: int
+    name: str, title: str, words: Columns, numbers: Columns, note: str = "", also: tuple[str, ...] = (), **limits: Any
 ) -> Content:
     """The result table `name` on the page, with links to it and to those in `also`."""
 

@@ -1,24 +1,22 @@
-"""The paper's questions, each answered by the test that shows nothing where there is nothing."""
+"""The top of the page: the study's name, its size, and a sentence on each question."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import pandas as pd
-
-from sketchgaze.analysis.findings import POOLED
-from sketchgaze.analysis.report.compared import ALPHA
-from sketchgaze.analysis.report.elements import Element, Paragraphs
-from sketchgaze.analysis.report.figures.charts import PART_MODELS
+from sketchgaze.analysis.report import comparison, questions
+from sketchgaze.analysis.report.compared import quoted
+from sketchgaze.analysis.report.elements import Answer, Element, Paragraphs
+from sketchgaze.analysis.report.figures.overview import Chart, Row
 from sketchgaze.analysis.report.methods import exclusion_sentence
-from sketchgaze.analysis.report.results import Results, records
-from sketchgaze.errors import as_flags
-from sketchgaze.wording import estimate, fixed, hundredths, listed, percent, pluralize, some, span, whole
+from sketchgaze.analysis.report.results import Results
+from sketchgaze.wording import some, whole
 
-_CI = "95% CI "
 _PLURALS = {"stimulus": "stimuli", "category": "categories"}
-_MODELS = {"best": "the model “best”", "paper": "the paper's method", "pmap": "the paper's model"}
-_BASELINES = ("majority", "random")
-_NO_NEW_STIMULI = "The data cannot say, as there are too few stimuli to test on new ones."
+
+
+def default_title(results: Results) -> str:
+    """The name of a folder or a file may be a person's, so the levels name the study."""
+    names = some(map(quoted, results.named_levels), "other", 3)
+    return f"Eye-tracking {'studies' if len(results.named_levels) > 1 else 'study'} {names}".strip()
 
 
 def headline(results: Results) -> dict[str, str]:
@@ -26,107 +24,38 @@ def headline(results: Results) -> dict[str, str]:
     return {noun if count == 1 else _PLURALS.get(noun, f"{noun}s"): whole(count) for noun, count in totals}
 
 
-def answers(results: Results) -> Iterator[Element]:
-    """Of all viewings together. Levels side by side would invite a comparison that these measures cannot bear."""
-    items = [("The data.", _data(results))]
-    for question, table, answer in (
-        ("Do viewers look at the same places?", "ioc_summary", _congruency),
-        ("Does gaze reveal the category?", "category_summary", _categories),
-        ("Are parts visited in a shared order?", "part_similarity", _order),
-        ("Does gaze reveal the part?", "part_prediction_summary", _parts),
-    ):
-        if len(rows := results.table(table)) and len(rows := rows[rows["level"] == POOLED]):
-            items.append((question, answer(results, rows)))
-        if answer is _categories:
-            items += [("", as_flags(note)) for note in results.by_section["categories"].notes]
-    yield Paragraphs([item for item in items if item[1]])
+def elements(results: Results) -> Iterator[Element]:
+    if results.fixations.empty:
+        (reason,) = results.by_section[results.facts["settings"]["analyses"][0]].left_out.values()
+        yield Paragraphs([("", f"Nothing could be analysed, because {reason}.")])
+    pooled = list(questions.answers(results))
+    answers = [*comparison.answers(results), *pooled]
+    yield from (*answers, _data(results))
+    charted = any(answer.charts for answer in answers)
+    if notes := " ".join(_notes(results, bool(pooled), charted)):
+        yield Paragraphs([("", notes)], "note")
 
 
-def _data(results: Results) -> str:
+def _data(results: Results) -> Answer:
     facts, used = results.facts, len(results.fixations)
-    text = "This is a pilot: the numbers test the set-up, and say nothing about people. " if facts["pilot_mark"] else ""
-    if not used:
-        (reason,) = results.by_section[facts["settings"]["analyses"][0]].left_out.values()
-        text += f"Nothing could be analysed, because {reason}."
-    else:
-        text += f"Of {pluralize(facts['fixations_read'], 'fixation')}, {whole(used)} counted"
-        text += "; Data quality says why the rest did not." if used < facts["fixations_read"] else "."
+    text = f"Of {whole(facts['fixations_read'])} fixations, {whole(used)} count."
     if facts["sessions"] and len(results.tables["exclusions"]):
         text += f" {exclusion_sentence(results)}"
-    if len(results.named_levels) > 1:
-        text += f" This summary pools the {results.by}s {some(results.named_levels, 'other')}."
-    return text
+    share = used / max(facts["fixations_read"], 1)
+    chart = Chart("Analysed", [Row("Fixations", [share], f"{share:.0%}", True)], include=(1,))
+    return Answer("How much of the data counts?", "", text, "data", (chart,))
 
 
-def _verdict(clear: bool, testable: bool) -> str:
-    return "Yes." if clear else "Not clearly." if testable else "There are too few participants or stimuli to say."
-
-
-def _congruency(results: Results, rows: pd.DataFrame) -> str:
-    row = next(records(rows))
-    stimuli = pluralize(row.stimuli, "stimulus", "stimuli")
-    over = f"{row.categories:,} categories ({stimuli})" if row.categories > 1 else stimuli
-    alone = f" {pluralize(row.single_viewer_stimuli, 'stimulus', 'stimuli')} with one viewer gave no value."
-    return (
-        f"{_verdict(row.ci_low > 0.5, pd.notna(row.ci_low))} The median congruency over {over} was "
-        f"{estimate(row.median_ioc, row.ci_low, row.ci_high, hundredths, _CI)}, where 0.5 is chance and 1 is the most."
-    ) + alone * bool(row.single_viewer_stimuli)
-
-
-def _categories(results: Results, rows: pd.DataFrame) -> str:
-    rows = rows[rows["durations"] == rows["durations"].max()].sort_values("model")
-    new, seen = (rows[rows["split"] == split] for split in ("stimulus", "subject"))
-    if len(new):
-        # Each model is a further chance to be lucky.
-        clear = (new["p_permutation"] * len(new) <= ALPHA).any()
-        text = _verdict(clear, new["p_permutation"].notna().any())
-        if clear and results.facts.get("categories_by_viewer"):
-            text = "The data cannot say."
-        rates = (
-            f"{estimate(row.mean_rate, row.ci_low, row.ci_high, percent, _CI)} for {_MODELS[row.model]}"
-            for row in records(new)
-        )
-        text += f" On new stimuli, where chance is {percent(new['chance'].iloc[0])}, the rate was {listed(rates)}."
-    else:
-        text = _NO_NEW_STIMULI
-    if len(seen):
-        text += (
-            " The paper's test, on stimuli that others have seen, also rewards recognising the stimulus: "
-            f"{listed(f'{_MODELS[row.model]} scored {percent(row.mean_rate)}' for row in records(seen))}, against "
-            f"{listed(map(percent, seen['control_rate']))} with the categories shuffled."
-        )
-    return text
-
-
-def _order(results: Results, rows: pd.DataFrame) -> str:
-    tested, clear = rows.dropna(subset="p_order"), rows[rows["p_order_adjusted"] <= ALPHA]
-    text, categories = _verdict(len(clear) > 0, len(tested) > 0), pluralize(len(tested), "category", "categories")
-    if len(clear):
-        return (
-            f"{text} In {len(clear)} of {categories} ({some(clear['category'], 'other')}), two people's sequences were "
-            f"clearly more alike than the same parts in shuffled order, by {span(clear['order_effect'], fixed(3))} on "
-            "a scale from 0 to 1."
-        )
-    if tested.empty:
-        return text
-    return f"{text} In none of {categories} were sequences clearly more alike than the same parts in shuffled order."
-
-
-def _parts(results: Results, rows: pd.DataFrame) -> str:
-    if (rows := rows[~rows["model"].isin(_BASELINES)]).empty:
-        return ""
-    if (new := rows[rows["split"] == "stimulus"].set_index("model")).empty:
-        return _NO_NEW_STIMULI
-    # Two models, chosen beforehand: the best of many would beat the baseline by luck.
-    new = new.loc[[model for model in PART_MODELS if model in new.index][:2]]
-    first = next(records(new))
-    return (
-        f"{_verdict((new['gain_ci_low'] > 0).any(), new['gain_ci_low'].notna().any())} On new stimuli, always naming "
-        f"the commonest part was right for {percent(first.accuracy - first.gain)} of fixations. "
-        f"The gain over that, in percentage points, was {listed(map(_gain, records(new)))}."
-    )
-
-
-def _gain(row: Any) -> str:
-    gain = estimate(100 * row.gain, 100 * row.gain_ci_low, 100 * row.gain_ci_high, fixed(1), _CI)
-    return f"{gain} for {_MODELS.get(row.Index, PART_MODELS[row.Index][0])}"
+def _notes(results: Results, pools: bool, charted: bool) -> Iterator[str]:
+    facts = results.facts
+    if facts["pilot_mark"]:
+        yield "This is a pilot: the numbers test the set-up, and say nothing about people."
+    if window := facts["settings"].get("window"):
+        yield f"Only the time from {window} after the onset counts."
+    if facts["departures"]:
+        yield "The analysis departs from the protocol, as the Notes say."
+    if pools and len(results.named_levels) > 1:
+        which = "Apart from the comparison, this" if results.compared else "This"
+        yield f"{which} summary pools the {results.by}s {some(results.named_levels, 'other')}."
+    if charted:
+        yield "In the charts, a filled dot is a clear result, and its line is the 95% interval."

@@ -155,6 +155,7 @@ def analyze(
     ] = None,
     sigma_deg: options.SigmaDeg = 1.0,
     seed: options.Seed = 0,
+    title: Annotated[str | None, text_option("TEXT", "The study's name, as the heading of the report.")] = None,
     **reading: Any,
 ) -> None:
     """Write the report, with every table and figure, the methods text and the provenance."""
@@ -169,6 +170,7 @@ def analyze(
         window=window,
         sigma_deg=sigma_deg,
         seed=seed,
+        title=title,
         **reading,
     )
     print(out.resolve() / "report.html")

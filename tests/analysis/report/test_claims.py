@@ -31,7 +31,11 @@ def test_a_recognised_stimulus_and_a_common_part_are_no_findings(without_effects
     seen = tables["category_summary"].query("regime == 'all' and split == 'subject' and durations").iloc[0]
     assert seen["ci_low"] > seen["chance"] and (tables["part_similarity"]["median_z"] > 0).any()
     answers = dict(re.findall(r"(\w+)\? (Yes|Not clearly)\.", section(folder, "summary")))
-    assert answers == {"places": "Yes", "category": "Not clearly", "order": "Not clearly", "part": "Not clearly"}
+    assert answers == dict.fromkeys(("differ", "category", "order", "part"), "Not clearly") | {"places": "Yes"}
+    charts = re.findall(
+        r'<div class="answer">.*?(?=<div class="answer">)', (folder / "report.html").read_text("utf-8"), re.S
+    )
+    assert ['class="clear"' in chart for chart in charts] == [False, True, False, False, False]  # Only congruency.
     assert "shuffled categories" in words(folder / "figures/figure6_all.svg")
 
 

@@ -35,9 +35,9 @@ def report(table, folder, **options):
 
 def claims(folder):
     """Every phrase with which the page states a difference."""
-    text = section(folder, "comparison") + section(folder, "where-and-when")
+    text = " ".join(section(folder, name) for name in ("summary", "comparison", "where-and-when"))
     return re.findall(
-        r"Yes\.|is (?:higher|lower|longer|shorter)|A region|Saccades go|shows? one|Outlines|A bar|A star", text
+        r"Yes\.|is (?:higher|lower|longer|shorter)|A region|Saccades go|shows? a clear|Outlines|A bar|A star", text
     )
 
 
@@ -53,7 +53,8 @@ def planted(tmp_path_factory):
 
 def test_the_page_leads_with_what_differs(planted):
     folder, tables = planted
-    assert re.findall(r'<(?:section|figure) id="([^"]+)"', (folder / "report.html").read_text("utf-8"))[:2] == [
+    assert re.findall(r'<(?:section|figure) id="([^"]+)"', (folder / "report.html").read_text("utf-8"))[:3] == [
+        "summary",
         "comparison",
         "comparison_condition",
     ]
@@ -61,7 +62,10 @@ def test_the_page_leads_with_what_differs(planted):
     longer, count = rows.loc["mean_duration_ms"], rows.loc["fixations"]
     said = re.search(r"duration\. It is longer for “b” than for “a”, by (\S+) ms \(95% CI (\S+) to (\S+);", text)
     assert list(map(float, said.groups())) == pytest.approx(longer[["estimate", "ci_low", "ci_high"]].tolist(), abs=0.5)
-    assert "Do the levels of condition differ? Yes." in text and "different people" not in text
+    first = re.search(r"Do the levels of condition differ\? (Yes\. For “b”, [^.]* than for “a”\.)", text)[1]
+    assert "mean fixation duration is longer" in first and "different people" not in text
+    assert section(folder, "summary").startswith(f"Summary Do the conditions differ? {first}")
+    assert f"Mean fixation duration (ms) b +{said[1]} same as a" in section(folder, "summary")
     said = re.search(r"Number of fixations\. No clear difference; more than (\S+) is ruled out", text)
     assert float(said[1]) == pytest.approx(max(-count["ci_low"], count["ci_high"]), abs=0.05)
     assert "Left out: change in pupil size. A fixation table holds no pupil sizes." in text
@@ -148,6 +152,8 @@ def test_levels_with_odd_names_responses_and_dozens_of_parts(tmp_path):
     assert re.search(
         r"correct responses \(question\)\..*?higher for “größe 猫” than for “</svg>[^”]*”, by \d+ perc", text
     )
+    summary = section(tmp_path, "summary")
+    assert "Yes. For “größe 猫”, " in summary and f"“{LEVELS[0]}” shows no clear difference" in summary
     assert "Response time (question). No clear difference for" in text and "Looking at each of 29 other parts" in text
     with offline_page(tmp_path / "report.html", width=360) as page:
         assert page.evaluate("document.documentElement.scrollWidth") <= 360 and not page.locator("img[src=x]").count()

@@ -24,14 +24,14 @@ def odd(tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd") / "deep" / "out"
     table = fixation_table(NAMES, NAMES, NAMES, stimuli=2)
     table["regime"] = [NAMES[0] if name in NAMES[:4] else NAMES[4] for name in table["participant"]]
-    analyze(table.assign(pilot=True), folder, models="paper,majority")
+    analyze(table.assign(pilot=True), folder, models="paper,majority", title=NAMES[0])
     return folder
 
 
 def test_names_stay_text_in_the_page(odd):
     with offline_page(odd / "report.html") as page:
         assert page.locator("img[src=x]").count() == 0
-        assert page.locator("section#files").count() == 1
+        assert page.locator("section#files").count() == 1 and page.text_content("h1") == NAMES[0]
         for figure in ("figure4_all", "figure6_all", "figure7_all", "figure8_all"):
             shown = page.locator(f"#{figure} svg").text_content()
             assert all(name in shown for name in NAMES)
@@ -84,7 +84,7 @@ def test_every_figure_is_one_or_two_columns_wide(tmp_path, models):
     assert len(widths_pt) == 2 and {round(float(width) * 25.4 / 72) for width in widths_pt} <= {89, 183}
 
 
-def test_the_summary_repeats_the_tables(tmp_path):
+def test_the_answers_repeat_the_tables(tmp_path):
     table = fixation_table()
     table.loc[:3, ["x_px", "y_px"]] = table.loc[20:23, ["x_px", "y_px"]].to_numpy()  # One cat is viewed like a dog.
     tables = analyze(table, tmp_path, only="ioc,categories", models="paper").tables
@@ -99,6 +99,7 @@ def test_the_summary_repeats_the_tables(tmp_path):
     )
     assert f"scored {seen.mean_rate:.1%}, against {seen.control_rate:.1%} with the categories shuffled" in page
     assert f"congruency over 3 categories (15 stimuli) was {tables['ioc_summary']['median_ioc'].item():.2f}" in page
+    assert f"Paper's method {new.mean_rate:.1%} chance, 33.3%" in section(tmp_path, "summary")
 
 
 def test_a_perfect_score_is_not_passed_off_as_certain(tmp_path):
