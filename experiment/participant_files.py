@@ -20,12 +20,16 @@ from sketchgaze.protocols.study import Study
 
 
 class Intake(Section):
-    """Notes on a participant, with `age` in years. They are kept apart from the gaze, and enter no export."""
+    """Notes on a participant. They are kept apart from the gaze, and enter no export."""
 
     age: int | None = Field(None, ge=0, le=120)
+    """In years."""
     gender: str | None = None
+    """In the participant's words."""
     vision: str | None = None
+    """Any correction, such as glasses or contact lenses."""
     notes: str | None = None
+    """Anything else."""
 
     def write(self, study: Study, participant: str, *, anew: bool = False) -> None:
         """An intake that is already stored stays, unless the session starts `anew` and this one says something."""

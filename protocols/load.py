@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sketchgaze.errors import InputError
+from sketchgaze.protocols.keys import commented
 from sketchgaze.protocols.model import Protocol
 from sketchgaze.protocols.settings import from_tables, read_toml
 from sketchgaze.protocols.texts import screen_texts
@@ -81,7 +82,12 @@ def template(name: str) -> str:
     """
     if name not in TEMPLATES:
         raise InputError(f"There is no template {name!r}. Choose {', '.join(TEMPLATES)}.")
-    return _built_in(name).read_text(encoding="utf-8")
+    text = _built_in(name).read_text(encoding="utf-8")
+    if name != "rig":
+        return commented(text, Protocol)
+    from sketchgaze.protocols.rig import Rig  # It loads NumPy.
+
+    return commented(text, Rig)
 
 
 def _built_in(name: str) -> Path:

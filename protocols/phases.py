@@ -42,25 +42,43 @@ class Gate(Section):
     """Gaze must stay `within_deg` of the screen's centre for `hold_ms`."""
 
     within_deg: float = Field(1.5, gt=0, le=45)
+    """How near to the screen's centre gaze must be."""
     hold_ms: float = Field(300, ge=0, le=60_000)
+    """How long gaze must stay there."""
 
 
 class Phase(Section):
     """One screen of one trial, with nothing left to fill in."""
 
     name: str
-    show: str = ""  # One of `SHOWS`, or the name of a lab's own screen.
-    ms: Milliseconds = 0  # How long it lasts, unless a response or gaze ends it sooner.
+    """Up to 30 small letters, digits and underscores. The names of the phase's columns begin with it."""
+    show: str = ""
+    """One of text, cross, stimulus, image, blank and gray, or the name of a screen of your own."""
+    ms: Milliseconds = 0
+    """How long it lasts, unless a response or gaze ends it sooner. 0 leaves it out. With a range such as [800, 1200],
+    `plan` draws a length for each trial."""
     text: str = Field("", max_length=5000)
-    image: str = ""  # A key of `Study.images`.
+    """The words of a phase with `show = "text"`."""
+    image: str = ""
+    """The file of a phase with `show = "image"`. Its path starts at the trial list's folder, or else at the protocol's.
+    It is copied into the study."""
     keys: tuple[KeyName, ...] = ()
+    """The keys that answer. A press ends the phase."""
     typed: bool = False
+    """The participant types an answer. Return ends the phase."""
     scale: tuple[Annotated[int, Field(ge=0, le=9)], Annotated[int, Field(ge=0, le=9)]] | None = None
-    correct: Answer = ""  # "" where no answer is the right one.
+    """The lowest and highest digit of a rating. A press ends the phase."""
+    correct: Answer = ""
+    """The right answer, if there is one."""
     gaze: Gate | None = None
-    window_deg: Degrees = 0  # A diameter, or 0 for none.
+    """A gate: the phase ends once gaze has stayed at the centre. If `ms` passes first, the operator is offered a
+    recalibration. A phase has a gate or a response, not both."""
+    window_deg: Degrees = 0
+    """Show the picture only in a circle of this diameter around the gaze. 0 is none."""
     mask_deg: Degrees = 0
-    trigger: int = Field(0, ge=0, le=255)  # The code that its flip sends, or 0 for none.
+    """Hide the picture in a circle of this diameter around the gaze. 0 is none."""
+    trigger: int = Field(0, ge=0, le=255)
+    """The code to send when the phase appears, as for EEG. 0 is none."""
 
     @property
     def asks(self) -> bool:

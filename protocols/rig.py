@@ -25,20 +25,32 @@ _OWN_SETTINGS: dict[str, Any] = {
 class TrackerLink(create_model("OwnSettings", __base__=Section, **_OWN_SETTINGS)):  # type: ignore[misc]
     """The settings that all trackers share, and those that each one's description adds."""
 
-    address: str = ""  # No default: a guess could reach another lab's tracker.
+    address: str = ""
+    """The tracker PC's IP address, or a Tobii's URL. It has no default, since a guess could reach another lab's
+    tracker."""
     rate_hz: float = Field(500, ge=30, le=4000)
+    """The sampling rate. The tracker is checked against it before a session."""
     eye: Literal["left", "right", "both"] = "right"
+    """The eye to record."""
     lsl: GazeStream = GazeStream()
+    """Only for a gaze stream over Lab Streaming Layer. Give `stream`, and `sketchgaze doctor` says which other keys
+    that stream needs."""
 
 
 class TriggerOutputs(Section):
     """Where the codes of a protocol's phases go: to a serial port, to a stream of LSL markers, or to both."""
 
     serial: str = Field("", max_length=200)
+    """The trigger box's port, such as "COM3" or "/dev/ttyUSB0". A code is one byte."""
     baud: int = Field(115_200, ge=1200, le=12_000_000)
+    """The port's speed, as the box's manual gives it."""
     pulse_ms: float = Field(10, ge=1, le=1000)
+    """How long after a code 0 is written. Make it at least two of the amplifier's samples, and shorter than any phase
+    between two codes."""
     lsl: str = Field("", max_length=100)
+    """The name for a stream of LSL markers, such as "sketchgaze". It needs the `lsl` extra."""
     send: bool = True
+    """Set it to false to run a protocol that has triggers without sending them."""
 
     @property
     def in_use(self) -> bool:
@@ -54,12 +66,19 @@ class TriggerOutputs(Section):
 
 class Rig(Section):
     screen_px: tuple[Pixels, Pixels]
+    """The screen's width and height, as set in the operating system."""
     screen_mm: tuple[Millimetres, Millimetres]
+    """The width and height of the lit picture, without the frame."""
     distance_mm: Annotated[float, Field(ge=100, le=20_000)]
+    """The distance from the eye to the centre of the screen."""
     screen_number: int = Field(0, ge=0, le=15)
+    """The screen that the participant sees. The first is 0."""
     operator_screen: int | None = Field(None, ge=0, le=15)
+    """The screen for the operator's console. Without it, the operator has the terminal."""
     tracker: TrackerLink = TrackerLink()
+    """How to reach the tracker, and what it records."""
     triggers: TriggerOutputs = TriggerOutputs()
+    """Where each phase's `trigger` goes, as for EEG. Give a serial port, a marker stream, or both."""
 
     @model_validator(mode="after")
     def _plausible(self) -> Self:

@@ -50,7 +50,7 @@ class TrackerDescription:
     pilot_words: str = ""
     """What its gaze is, if that is no evidence about people."""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Its own keys under [tracker] in a rig, each with its `default` and limits as pydantic's `Field` takes them."""
+    """Its own keys under [tracker] in a rig, each with a `default`, a `description` and any limits, for `Field`."""
     needs: str = "rig"
     """The parameter of `run` that it cannot do without, or ""."""
     takes: tuple[str, ...] = ()
@@ -87,9 +87,12 @@ _DESCRIPTIONS = (
         manufacturer="SensoMotoric Instruments",
         pupil="diameter",
         settings={
-            "port": {"default": 4444, **_PORT},
-            "listen_port": {"default": 5555, **_PORT},
-            "save_folder": {"default": ""},
+            "port": {"default": 4444, **_PORT, "description": "iView X only: the UDP port on which it listens."},
+            "listen_port": {"default": 5555, **_PORT, "description": "iView X only: the UDP port to which it sends."},
+            "save_folder": {
+                "default": "",
+                "description": r"iView X only: the folder on its PC for its own files. Use single quotes, as in 'D:\data'.",
+            },
         },
     ),
     TrackerDescription(
@@ -99,7 +102,18 @@ _DESCRIPTIONS = (
         manufacturer="Tobii",
         pupil="diameter",
         pupil_unit="mm",
-        settings={"sdk_version": {"default": 2, "ge": 1, "le": 2}, "licence_file": {"default": ""}},
+        settings={
+            "sdk_version": {
+                "default": 2,
+                "ge": 1,
+                "le": 2,
+                "description": "Tobii only: 2 for a Spectrum, Fusion, Nano or Spark, and 1 for older models.",
+            },
+            "licence_file": {
+                "default": "",
+                "description": "Tobii only: the full path of its licence key, if it needs one.",
+            },
+        },
     ),
     TrackerDescription(
         "lsl", "lsl:LslTracker", "recorded with an eye tracker over Lab Streaming Layer", calibrates=False

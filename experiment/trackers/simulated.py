@@ -42,11 +42,13 @@ class Faults(Section):
     loss: float = Field(0, ge=0, le=1)
     """The share of samples lost, in bursts."""
     left_loss: float = Field(0, ge=0, le=1)
+    """A further share of samples, in which only the left eye is lost."""
     right_loss: float = Field(0, ge=0, le=1)
-    """Further shares, in which only that eye is lost."""
+    """A further share of samples, in which only the right eye is lost."""
     left_error_deg: float = Field(0, ge=0)
+    """Added to the left eye's error after each calibration."""
     right_error_deg: float = Field(0, ge=0)
-    """Added to that eye's error after each calibration."""
+    """Added to the right eye's error after each calibration."""
     noise_deg: float = Field(0, ge=0)
     """The SD of further noise, along each axis."""
     calibrations: Annotated[tuple[_Ending, ...], _COMMA_SEPARATED] = ()
@@ -54,6 +56,7 @@ class Faults(Section):
     link_lost_at_ms: float = math.inf
     """The session time at which samples stop, once."""
     clock_drift_ppm: float = 0
+    """How far the tracker's clock drifts from the computer's, in parts per million."""
     delay_ms: float = Field(0, ge=0)
     """The mean delay of delivery."""
     burst_ms: float = Field(0, ge=0, le=10_000)

@@ -18,19 +18,18 @@ _WRONG_NAME = "something"
 
 
 class Effect(Section):
-    """What a condition does to simulated participants. Each value is added to what they would do without it.
-
-    - `fixation_ms`: to the duration of each fixation on the stimulus.
-    - `x_deg`, `y_deg`: to its place, rightwards and downwards.
-    - `rt_ms`: to each reaction time.
-    - `accuracy`: to the share of right answers, which is 0.8 on average.
-    """
+    """What a condition does to simulated participants. Each value is added to what they would do without it."""
 
     fixation_ms: float = Field(0, ge=-100, le=2000)
+    """Added to the duration of each fixation on the stimulus."""
     x_deg: float = Field(0, ge=-20, le=20)
+    """Moves each fixation on the stimulus to the right."""
     y_deg: float = Field(0, ge=-20, le=20)
+    """Moves each fixation on the stimulus down."""
     rt_ms: float = Field(0, ge=-300, le=60_000)
+    """Added to each reaction time."""
     accuracy: float = Field(0, ge=-1, le=1)
+    """Added to the share of right answers, which is 0.8 on average."""
 
 
 NO_EFFECT = Effect()
