@@ -5,7 +5,7 @@ BIN := .venv/bin
 # The source as it is installed: one package of links to the top-level folders' files.
 PACKAGE := build/__editable__.sketchgaze-*
 
-.PHONY: demo test test-windows lint benchmark environment
+.PHONY: demo docs test test-windows lint benchmark environment
 
 demo: environment
 	@sh scripts/system-packages.sh demo
@@ -26,6 +26,9 @@ lint: environment
 	$(BIN)/ruff format --check .
 	cd $(PACKAGE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
 	cd $(PACKAGE) && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
+
+docs: environment
+	$(BIN)/python scripts/reference.py
 
 benchmark: environment
 	$(BIN)/python -m benchmarks.commands

@@ -53,7 +53,7 @@ def run(
       an `operator_screen`, the console opens there, beside the window.
     - `eye`: `"left"`, `"right"` or `"both"`, in place of the rig's. With `resume`, it changes the eye.
     - `display`: `"window"`, or `"virtual"`, which shows nothing and takes no time unless `real_time` is set.
-    - `resume`: go on with an interrupted session. One that has shown no stimulus starts again without it.
+    - `resume`: go on with an interrupted session. If that showed no stimulus, a plain run starts it again.
     - `intake`: notes on the participant, stored once they have consented.
     - `faults`: how the simulated tracker is to fail.
     - `screens`: your own screens, by the names that the protocol gives in `show`. Each is called for every frame with

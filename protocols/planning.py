@@ -51,7 +51,7 @@ def plan(
     - `out`: a new or empty folder.
     - `seed`: the same stimuli, protocol, list and seed give the same plan.csv.
     - `trials`: a CSV or Excel list of trials, with a column `stimulus`. Without one, every stimulus is a trial.
-    - `encoding`: that of the list, such as "cp1252", if it is not UTF-8 and has no byte-order mark.
+    - `encoding`: the list's encoding, such as "cp1252", if it is not UTF-8 and has no byte-order mark.
 
     Returns the new `Study`. A design that may not answer its question gives a notice.
     """

@@ -109,11 +109,11 @@ class Study:
     enrolled: dict[str, int] = field(default_factory=dict)
     """Each participant whom `enrol` added, and their place in the rotation, from 1."""
     spares: dict[str, str] = field(default_factory=dict)
-    """Each successor who is no longer needed since `replace` was undone, and for whom they were to stand."""
+    """Each replacement who is no longer needed because `replace` was undone, and whom they were to replace."""
 
     @property
     def newcomers(self) -> set[str]:
-        """Those who joined after the study was planned."""
+        """The participants who joined after the study was planned."""
         return {*self.replaced.values(), *self.enrolled, *self.spares}
 
     @cached_property
@@ -128,7 +128,7 @@ class Study:
 
     @cached_property
     def practice(self) -> list[Stimulus]:
-        """The built-in sketches of the practice trials, in order and unchanged."""
+        """The built-in sketches of the practice trials, in order. A changed file is refused."""
         if not self.practice_hashes:
             return []
         found = read_catalogue(self.folder / "practice")
@@ -137,7 +137,7 @@ class Study:
 
     @cached_property
     def images(self) -> dict[str, Stimulus]:
-        """What phases with `show = "image"` show, by their `image`, and unchanged."""
+        """The images of phases with `show = "image"`, by name. A changed file is refused."""
         folder = self.folder / "images"
         found = {
             name: Stimulus(name, "", folder / image_file(name, digest)) for name, digest in self.image_hashes.items()

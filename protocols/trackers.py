@@ -91,7 +91,7 @@ _DESCRIPTIONS = (
             "listen_port": {"default": 5555, **_PORT, "description": "iView X only: the UDP port to which it sends."},
             "save_folder": {
                 "default": "",
-                "description": r"iView X only: the folder on its PC for its own files. Use single quotes, as in 'D:\data'.",
+                "description": r"iView X only: the folder on its PC for its own files, in single quotes: 'D:\data'.",
             },
         },
     ),

@@ -55,12 +55,12 @@ def read_contours(stimulus: Stimulus) -> Contours:
     """Read the part contours of a stimulus from its LabelMe file.
 
     Args:
-        stimulus: One of `read_catalogue`.
+        stimulus: A value from `read_catalogue`.
 
     Returns:
         `parts`, in the file's order, and none without a file. Each has a `label`, and a Shapely `shape` in fractions
         0 to 1 of the image's width and height, from its top-left corner. `problems` has a sentence for each shape that
-        was repaired or dropped and for a file that was stretched, and `repairs` only those of the first kind.
+        was repaired or dropped and for a file that was stretched, and `repairs` has those about repairs.
     """
     path = stimulus.contours_path
     if path is None:

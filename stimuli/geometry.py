@@ -24,6 +24,8 @@ class Rect(NamedTuple):
 class Screen:
     """A flat screen, with the eye in front of its centre. Positions are pixels from its top-left corner, y down.
 
+    `angle_deg` turns pixels into degrees, and `fit` says where an image is shown.
+
     Args:
         width_px, height_px: The resolution.
         width_mm, height_mm: The size of the lit picture.
@@ -75,7 +77,7 @@ PAPER_SCREEN = Screen(1280, 1024, 376.0, 301.0, 600.0)
 
 @dataclass(frozen=True)
 class Geometry:
-    """As much of a screen as a file or the user has stated. What is not known is None.
+    """What a file or the user has stated about a screen. What is not known is None.
 
     Args:
         screen_px: Width and height in pixels.

@@ -1,4 +1,4 @@
-"""The examples in the manual run, and its links lead somewhere."""
+"""The examples in the manual run, its links lead somewhere, and its generated pages agree with the code."""
 
 import os
 import re
@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
+from pydantic import BaseModel
 
+from scripts import reference
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.experiment.simulate import simulate
 from sketchgaze.tables import write_table
@@ -45,10 +48,51 @@ def test_examples_run(page, lab, tmp_path):
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     text = page.read_text("utf-8")
-    assert page.name == "README.md" or page.relative_to(ROOT).as_posix() in (ROOT / "README.md").read_text("utf-8")
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def linked_from(*pages):
+    links = ((page, re.findall(r'(?:\]\(|src=")([^)#"]+)', page.read_text("utf-8"))) for page in pages)
+    return {(page.parent / path).resolve() for page, paths in links for path in paths}
+
+
+def test_every_page_is_in_an_index():
+    indexes = [ROOT / "README.md", *ROOT.glob("docs/README.md")]
+    assert not {page.resolve() for page in PAGES} - linked_from(*indexes)
+
+
+def test_every_picture_is_used():
+    assert not {path.resolve() for path in ROOT.glob("docs/images/*")} - linked_from(ROOT / "README.md", *PAGES)
+
+
+def test_the_generated_pages_agree_with_the_code():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text("utf-8") != text]
+    assert not stale, "Run `make docs`, and commit the pages that it writes."
+
+
+def test_a_key_flag_or_public_name_without_a_description_stops_the_generator(monkeypatch):
+    with pytest.raises(reference.Undescribed, match=r"`size_px` has no description.*make docs"):
+        reference.key_table(Undescribed)
+    monkeypatch.setattr(reference, "app", app := typer.Typer())
+    app.command("one", help="Described.")(lambda: None)
+    app.command("two", help="Described.")(lambda quick=False: None)
+    with pytest.raises(reference.Undescribed, match="two --quick"):
+        reference.commands_page()
+    monkeypatch.setattr(reference.sg, "analyze", linked_from)
+    with pytest.raises(reference.Undescribed, match="linked_from"):
+        reference.api_page()
+
+
+class Undescribed(BaseModel):
+    size_px: int
+
+
+def test_help_loads_no_numpy():
+    script = "import sys; from sketchgaze.cli.main import app; app(['analyze', '--help'], standalone_mode=False)"
+    command = [sys.executable, "-c", f"{script}; assert 'numpy' not in sys.modules"]
+    assert "--compare" in subprocess.run(command, capture_output=True, text=True, check=True).stdout

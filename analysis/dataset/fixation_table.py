@@ -39,12 +39,12 @@ def read_fixation_table(
     Args:
         source: A CSV file or a DataFrame. Positions are pixels from the stimulus's top-left corner, and times are ms.
         px_per_degree: The width of 1° in pixels. It wins over the source's own.
-        encoding: The file's, such as "cp1252", if it is not UTF-8 and has no byte-order mark.
+        encoding: The file's encoding, such as "cp1252", if it is not UTF-8 and has no byte-order mark.
 
     Returns:
         The source's rows in their order, with every column of a fixation table and then the source's further ones.
-        Unknown numbers are NaN, texts "", a trial 0 and a regime "all". `excluded` is "" or the reason, which a
-        fixation gets here if it lies outside its stimulus, or began before it.
+        A missing number is NaN, a missing text "", a missing trial 0 and a missing regime "all". `excluded` is ""
+        or a reason. A fixation is excluded here if it lies outside its stimulus, or began before the onset.
     """
     table, locate = given_columns(source, encoding)
     table = table.assign(**{name: blank for name, blank in _BLANKS.items() if name not in table})
@@ -117,7 +117,7 @@ def _on_stimulus(table: pd.DataFrame) -> np.ndarray:
 
 
 def countable(table: pd.DataFrame) -> pd.DataFrame:
-    """The fixations that analyses count: those that are not excluded, and no pilot's if there are people.
+    """Keep the fixations that analyses count. Drop excluded rows, and pilots if there are real participants.
 
     Args:
         table: From `read_fixation_table`, or the `fixations` of `load_sources`.

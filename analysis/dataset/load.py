@@ -38,7 +38,7 @@ _EXCLUSION_COLUMNS = {"participant": str, "trial": int, "stimulus": str, "reason
 
 
 class SourceOptions(TypedDict, total=False):
-    """How sources are read: the keyword arguments that `load_sources` shares with every function that takes them."""
+    """The keyword arguments that say how sources are read, in `load_sources` and every function that calls it."""
 
     px_per_degree: float | None
     """The width of 1° in pixels of the stimulus. It wins over what the sources state."""
@@ -47,7 +47,7 @@ class SourceOptions(TypedDict, total=False):
     keep_first_fixation: bool
     """Count the fixation in progress at a stimulus's onset, cut to that onset. By default it is excluded."""
     drop_first_fixation: bool
-    """In a table that does not mark the fixation in progress at the onset, take each viewing's first to be it."""
+    """Exclude each viewing's first fixation, in a table that does not mark the one in progress at onset."""
     keep_repeats: bool
     """Count a second showing of a stimulus to one person, as a viewing of its own. By default it is excluded."""
     same_person: SamePerson | None
@@ -61,12 +61,16 @@ class SourceOptions(TypedDict, total=False):
     threshold_deg_s: float | None
     """Detect every session's fixations again, with this fixed threshold in °/s."""
     encoding: str | None
-    """That of the fixation tables which are not UTF-8 and have no byte-order mark, such as "cp1252"."""
+    """The encoding of fixation tables that are not UTF-8 and have no byte-order mark, such as "cp1252"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """What `load_sources` gives. Participant, stimulus, regime and showing name a viewing in each of its tables."""
+    """Sources joined into one study, as `load_sources` returns them.
+
+    In each table, `participant, stimulus, regime, showing` identify a viewing. Samples are read only when asked for,
+    by `samples_of` or `viewing_samples`.
+    """
 
     viewings: pd.DataFrame
     """A row for each viewing, also one without a fixation, with its variables. `excluded` is "" or the reason."""
@@ -79,9 +83,9 @@ class Dataset:
     exclusions: pd.DataFrame
     """`participant, trial, stimulus, reason` for each trial left out. Trial 0 without a stimulus is a participant."""
     catalogue: dict[str, Stimulus]
-    """Those stimuli of the sources whose images were found."""
+    """The stimuli whose images were found, by id."""
     session_refs: dict[str, SessionRef]
-    """By session label, which is the participant's label unless they have several sessions."""
+    """Each session's file, by label. A label is the participant's id, unless they have several sessions."""
     people: dict[str, str]
     """The participant of each session."""
     verdicts: dict[str, Verdicts]
@@ -93,7 +97,7 @@ class Dataset:
     pilot: bool
     """All of the gaze came from a mouse, a simulation or a replay."""
     pilots: list[str]
-    """The pilots who are left out, because there are people too."""
+    """The pilots who are excluded, because the sources also have real participants."""
     prefixed: bool
     """The sources share participant ids, so each id has its source's name before it."""
     window: Window
@@ -104,12 +108,12 @@ class Dataset:
 
     @property
     def sessions(self) -> dict[str, Session]:
-        """By session label, with only their trials, fixations, calibrations, recordings and quality."""
+        """Each session by its label, with only its trials, fixations, calibrations, recordings and quality."""
         return {label: ref.session for label, ref in self.session_refs.items()}
 
     @cached_property
     def saccades(self) -> pd.DataFrame:
-        """Those of every viewing, excluded ones too. For a fixation table, they are the steps between fixations."""
+        """The saccades of every viewing, excluded or not. In a fixation table, the steps between fixations."""
         recorded = []
         for label, placements in self.placements.groupby("session", sort=False):
             ref = self.session_refs[str(label)]
@@ -131,7 +135,7 @@ class Dataset:
 def load_sources(
     sources: Sequence[Source] | Source, *, need_trials: bool = True, **options: Unpack[SourceOptions]
 ) -> Dataset:
-    """Join sources into one dataset. No samples are read, and pilots are left out if there are people.
+    """Join sources into one dataset. No samples are read, and pilots are excluded if there are real participants.
 
     Args:
         sources: Study folders, session files, folders of these, and fixation tables as files or DataFrames.

@@ -34,7 +34,7 @@ def map_findings(
 
     `fixations` is a fixation table with a column `px_per_degree`, and `catalogue` has its stimuli's images and
     contours, or is empty. Results are for each level of the variable `by`, and for `all`. `sigma_deg` is the SD of a
-    fixation's Gaussian in degrees, and `seed` seeds the permutations. `images` saves reading the catalogue's again.
+    fixation's Gaussian in degrees, and `seed` seeds the permutations. `images` are thumbnails already in memory.
     """
     fixations = included_fixations(fixations)
     shown = fixations.drop_duplicates("stimulus")

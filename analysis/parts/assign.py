@@ -21,7 +21,7 @@ def assign_parts(fixations: pd.DataFrame, catalogue: Mapping[str, Stimulus]) -> 
     `fixations` is a fixation table with a column `px_per_degree`, and `catalogue` has its stimuli's contours.
     The stage is `only` (the one contour that holds the fixation), `smallest` (of several), `nearest` (outline
     within 1°), `given` (by the table) or `none`. It is empty on a stimulus that has neither contours nor labels.
-    A participant who comes with labels keeps them, trimmed and case-folded, and is not assigned.
+    If the table already has part labels for a participant, those are kept, trimmed and case-folded.
     """
     fixations = included_fixations(fixations)
     return assign_to_contours(fixations, contours_of(fixations["stimulus"].unique(), catalogue))

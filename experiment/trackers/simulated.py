@@ -38,7 +38,7 @@ class Faults(Section):
     """How the simulated tracker is to fail. Each field has its unit in its name."""
 
     drift_deg_per_min: float = 0
-    """Added to the ordinary slow drift, from each calibration on."""
+    """Added to the ordinary slow drift, which starts again at each calibration."""
     loss: float = Field(0, ge=0, le=1)
     """The share of samples lost, in bursts."""
     left_loss: float = Field(0, ge=0, le=1)
@@ -52,7 +52,7 @@ class Faults(Section):
     noise_deg: float = Field(0, ge=0)
     """The SD of further noise, along each axis."""
     calibrations: Annotated[tuple[_Ending, ...], _COMMA_SEPARATED] = ()
-    """How the first attempts end. A silent one lasts until the timeout."""
+    """How the first calibration attempts end. A silent one lasts until the timeout."""
     link_lost_at_ms: float = math.inf
     """The session time at which samples stop, once."""
     clock_drift_ppm: float = 0
@@ -64,7 +64,7 @@ class Faults(Section):
     jitter_ms: float = Field(0, ge=0)
     """The most by which a timestamp is off. It is kept below half the time between samples."""
     rate_error: float = Field(0, ge=-0.5, le=0.5)
-    """The share by which it samples faster than it says."""
+    """The share by which the tracker samples faster than it says."""
 
 
 class _Losses:

@@ -18,7 +18,7 @@ from sketchgaze.wording import pluralize
 def status(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="A folder made by `plan` or `import`.")],
 ) -> None:
-    """Show each participant's progress, data quality and exclusions."""
+    """Show each participant's progress, quality and exclusions."""
     from sketchgaze.analysis import status as study_status
 
     print(study_status.describe_status(study_status.status(study)))
@@ -26,40 +26,58 @@ def status(
 
 @options.takes_reading_options
 def import_(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Trackers' files or tables, or folders of them.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Recordings or tables, or folders of them.")],
     out: Annotated[
         Path,
         text_option(
-            "FOLDER|FILE", "A folder for sessions, one SESSION.h5, or FIXATIONS.csv for files without samples."
+            "FOLDER|FILE",
+            "A folder for the sessions, or SESSION.h5 for one recording, or FIXATIONS.csv for files without samples.",
         ),
     ],
-    participant: Annotated[str | None, text_option("ID", "Default: from the file's name.")] = None,
-    participant_pattern: Annotated[
-        str | None, text_option("REGEX", "Finds the id in each file's path, such as (p[0-9]+)_.")
+    participant: Annotated[
+        str | None, text_option("ID", "The participant's id. Default: taken from the file's name.")
     ] = None,
-    regime: Annotated[str | None, text_option("NAME", "The condition, such as primed.")] = None,
+    participant_pattern: Annotated[
+        str | None,
+        text_option("REGEX", "A pattern that finds the participant's id in each file's path, such as (p[0-9]+)_."),
+    ] = None,
+    regime: Annotated[str | None, text_option("NAME", "The regime of all trials, such as primed.")] = None,
     stimuli: Annotated[Path | None, text_option("DIR", "The images that were shown, as <category>/<name>.png.")] = None,
     stimulus_rect: Annotated[
         str | None,
-        text_option("RECT", "Where they were: LEFT,TOP,WIDTH,HEIGHT; WxH at the centre; screen; centred; fit."),
+        text_option(
+            "RECT",
+            "Where the images were: LEFT,TOP,WIDTH,HEIGHT in px, WxH at the centre, screen, centred or fit.",
+        ),
     ] = None,
-    trials: Annotated[Path | None, text_option("TABLE.csv", "Each trial's stimulus, category, times or place.")] = None,
+    trials: Annotated[
+        Path | None,
+        text_option("TABLE.csv", "A table with each trial's stimulus, and any category, times, position or variables."),
+    ] = None,
     onset_message: Annotated[
-        str | None, text_option("REGEX", "The message at a stimulus's onset; (?P<stimulus>...) captures its name.")
+        str | None,
+        text_option("REGEX", "The message that marks stimulus onset. (?P<stimulus>...) captures the stimulus's name."),
     ] = None,
-    offset_message: Annotated[str | None, text_option("REGEX", "The message at a stimulus's offset.")] = None,
+    offset_message: Annotated[str | None, text_option("REGEX", "The message that marks stimulus offset.")] = None,
     keep_interrupted: Annotated[
-        bool, typer.Option("--keep-interrupted", help="Count trials that a message marks as given up.")
+        bool,
+        typer.Option(
+            "--keep-interrupted", help="Count trials that a message marks as aborted, or that lack an end message."
+        ),
     ] = False,
     exclusion: options.Exclusion = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="In a folder, replace sessions that were made of the same files.")
+        bool,
+        typer.Option(
+            "--overwrite", help="In the --out folder, replace sessions that were imported from the same files."
+        ),
     ] = False,
     **reading: Any,
 ) -> None:
-    """Make session files of trackers' recordings, or a fixation table of fixation reports."""
+    """Import recordings or fixation reports from other software.
+
+    A recording with samples becomes a session file. Fixation reports become one fixation table.
+    """
     from sketchgaze.analysis.formats.importers import inputs, summary
 
     chosen = sg.ImportOptions(
@@ -99,20 +117,28 @@ def import_(
 def detect(
     file: Annotated[Path, typer.Argument(help="Any file that `import` reads, or a session file.")],
     out: Annotated[
-        Path, typer.Option(metavar="FIXATIONS.csv", help="A table; or NEW.h5, for a session file detected again.")
+        Path,
+        typer.Option(
+            metavar="FIXATIONS.csv", help="The table to write. With NEW.h5, a copy of the session gets the new events."
+        ),
     ],
-    events: Annotated[str, typer.Option(metavar="KIND", help="fixations, saccades or blinks.")] = "fixations",
+    events: Annotated[
+        str, typer.Option(metavar="KIND", help="The events to write: fixations, saccades or blinks.")
+    ] = "fixations",
     threshold_deg_s: Annotated[
-        float | None, typer.Option(metavar="N", help="A fixed threshold. Default: adapted to the recording's noise.")
+        float | None,
+        typer.Option(metavar="N", help="A fixed velocity threshold in °/s. Default: adapted to the noise."),
     ] = None,
-    min_fixation_ms: Annotated[float | None, typer.Option(metavar="N", help="The shortest fixation to keep.")] = None,
+    min_fixation_ms: Annotated[
+        float | None, typer.Option(metavar="N", help="The shortest fixation to keep. Default: 40.")
+    ] = None,
     max_gap_ms: Annotated[
-        float | None, typer.Option(metavar="N", help="The longest loss that a fixation goes on through.")
+        float | None, typer.Option(metavar="N", help="The longest loss of tracking within a fixation. Default: 100.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result of this command.")] = False,
     **reading: Any,
 ) -> None:
-    """Detect the fixations, saccades or blinks in a recording."""
+    """Detect fixations, saccades or blinks in a recording."""
     found = sg.detect(
         file,
         out,
@@ -131,7 +157,10 @@ def analyze(
     sources: options.Sources,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
     only: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Run only some of compare, maps, ioc, categories and parts.")
+        str | None,
+        typer.Option(
+            metavar="NAME,...", help="Run only these analyses: compare, maps, ioc (congruency), categories, parts."
+        ),
     ] = None,
     models: Annotated[
         str | None,
@@ -148,17 +177,18 @@ def analyze(
         str | None, text_option("LEVEL", "Compare the other levels with this one. Default: the first alphabetically.")
     ] = None,
     between_stimuli: Annotated[
-        bool, typer.Option("--between-stimuli", help="The variable describes the stimuli: compare the sets of them.")
+        bool,
+        typer.Option("--between-stimuli", help="Compare levels even if they share no stimuli, as two sets of stimuli."),
     ] = False,
     window: Annotated[
-        str | None, text_option("FROM_MS:TO_MS", "Count only this time after each stimulus's onset, such as 0:1000.")
+        str | None, text_option("FROM_MS:TO_MS", "Analyse only this time after stimulus onset, such as 0:1000.")
     ] = None,
     sigma_deg: options.SigmaDeg = 1.0,
     seed: options.Seed = 0,
     title: Annotated[str | None, text_option("TEXT", "The study's name, as the heading of the report.")] = None,
     **reading: Any,
 ) -> None:
-    """Write the report, with every table and figure, the methods text and the provenance."""
+    """Analyse studies or tables, and write the report."""
     sg.analyze(
         sources,
         out,
@@ -182,36 +212,53 @@ class Target(StrEnum):
 
 
 def predict(
-    target: Annotated[Target, typer.Argument(metavar="category|parts", help="Of each viewing, or of each fixation.")],
+    target: Annotated[
+        Target,
+        typer.Argument(
+            metavar="category|parts", help="What to predict: each viewing's category, or each fixation's part."
+        ),
+    ],
     train: Annotated[Path, typer.Option(metavar="SOURCE", help="The study, session or fixation table to learn from.")],
-    on: Annotated[Path, typer.Option(metavar="SOURCE", help="The viewings to predict.")],
+    on: Annotated[Path, typer.Option(metavar="SOURCE", help="The study, session or fixation table to predict.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table of predictions and probabilities.")],
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="Category: best or paper. Parts: best, pmap, rnn or lstm.")
+        str,
+        typer.Option(
+            metavar="NAME", help="The model. For category: best or paper. For parts: best, pmap, rnn or lstm."
+        ),
     ] = "best",
     px_per_degree: options.PxPerDegree = None,
     stimuli: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Parts: the images and contours that either source lacks.")
+        Path | None,
+        typer.Option(metavar="DIR", help="For parts: a folder with the images and contours that a source lacks."),
     ] = None,
     pictures: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Parts: where coloured sketches and contours go. Default: FILE-sketches."),
+        typer.Option(
+            metavar="DIR",
+            help="For parts: the folder for coloured sketches and predicted contours. Default: FILE-sketches.",
+        ),
     ] = None,
     sigma_deg: Annotated[
         float | None,
-        typer.Option(metavar="N", min=0.05, max=20, help="Category: each fixation's SD in degrees. Default: 1."),
+        typer.Option(
+            metavar="N",
+            min=0.05,
+            max=20,
+            help="For category: the SD of each fixation's Gaussian, in degrees. Default: 1.",
+        ),
     ] = None,
     new_stimuli: Annotated[
         bool | None,
         typer.Option(
             "--new-stimuli/--seen-stimuli",
-            help="Category: whether the stimuli of --on were in training, for the best calibrated probabilities.",
+            help="For category: say whether the stimuli of --on were in training. This improves the probabilities.",
         ),
     ] = None,
     seed: options.Seed = 0,
     encoding: options.Encoding = None,
 ) -> None:
-    """Name the category of each viewing, or the part under each fixation, from gaze."""
+    """Predict categories or parts from gaze."""
     from sketchgaze.tables import write_table
 
     for_parts = {"--stimuli": stimuli, "--pictures": pictures}
@@ -235,14 +282,20 @@ def predict(
 
 def score(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A study folder, session file or fixation table.")],
-    maps: Annotated[Path, typer.Option(metavar="DIR", help="Gray images or .npy files, named after their stimuli.")],
+    maps: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="The model's maps: gray images or .npy files, named after their stimuli."),
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table of scores for each stimulus.")],
     px_per_degree: options.PxPerDegree = None,
     sigma_deg: options.SigmaDeg = 1.0,
     durations: Annotated[bool, typer.Option(help="Weigh fixations by their duration in CC, SIM and KL.")] = True,
     encoding: options.Encoding = None,
 ) -> None:
-    """Score a saliency model's maps by NSS, CC, SIM, KL, AUC and shuffled AUC."""
+    """Score a saliency model's maps against fixations.
+
+    The scores are NSS, CC, SIM, KL, AUC and shuffled AUC.
+    """
     from sketchgaze.analysis.findings import POOLED
     from sketchgaze.analysis.maps.scoring import METRICS, score_maps
     from sketchgaze.tables import write_table
@@ -261,11 +314,14 @@ def score(
 @options.takes_source_options
 def export(
     sources: options.Sources,
-    to: Annotated[str, typer.Option(metavar="csv|bids|maps", help="Tables, a BIDS data set, or saliency maps.")],
+    to: Annotated[
+        str, typer.Option(metavar="csv|bids|maps", help="The format: tables, a BIDS data set, or fixation maps.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     sigma_deg: options.SigmaDeg = 1.0,
     eye: Annotated[
-        str | None, typer.Option(metavar="left|right|cyclopean", help="For BIDS: the eye, where a session names none.")
+        str | None,
+        typer.Option(metavar="left|right|cyclopean", help="For BIDS: the eye to state, if a session names none."),
     ] = None,
     **reading: Any,
 ) -> None:

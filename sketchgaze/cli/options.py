@@ -20,36 +20,58 @@ def text_option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
-Encoding = Annotated[str | None, text_option("NAME", "Of a text file that is not UTF-8, such as cp1252.")]
+Encoding = Annotated[str | None, text_option("NAME", "The encoding of text files that are not UTF-8, such as cp1252.")]
 Sources = Annotated[
-    list[Path], typer.Argument(metavar="SOURCE...", help="Study folders, session files or fixation tables.")
+    list[Path],
+    typer.Argument(metavar="SOURCE...", help="Studies, session files, folders of sessions, or fixation tables."),
 ]
-PxPerDegree = Annotated[float | None, text_option("N", "Stimulus pixels in 1°, for a table that does not state it.")]
+PxPerDegree = Annotated[
+    float | None, text_option("N", "The width of 1° in stimulus pixels. It overrides the source's.")
+]
 SigmaDeg = Annotated[float, typer.Option(metavar="N", help="The SD of each fixation's Gaussian, in degrees.")]
-Exclusion = Annotated[list[str] | None, text_option("KEY=N", "An exclusion limit, such as max_trial_loss=0.8.")]
-Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same result.")]
+Exclusion = Annotated[
+    list[str] | None, text_option("KEY=N", "Override a limit of [exclusion], as in max_trial_loss=0.8.")
+]
+Seed = Annotated[
+    int, typer.Option(metavar="N", min=0, help="Seeds all random draws. The same seed gives the same result.")
+]
 
 
 def _source_options(
     px_per_degree: PxPerDegree = None,
-    stimuli: Annotated[Path | None, text_option("DIR", "The images and contours, for a source that has none.")] = None,
+    stimuli: Annotated[
+        Path | None, text_option("DIR", "A folder of images and contours, for sources without their own.")
+    ] = None,
     keep_first_fixation: Annotated[
-        bool, typer.Option("--keep-first-fixation", help="Count the fixation in progress at stimulus onset, clipped.")
+        bool,
+        typer.Option(
+            "--keep-first-fixation", help="Count the fixation in progress at stimulus onset, from the onset on."
+        ),
     ] = False,
     drop_first_fixation: Annotated[
-        bool, typer.Option("--drop-first-fixation", help="In a table, take each viewing's first fixation to be that.")
+        bool,
+        typer.Option(
+            "--drop-first-fixation",
+            help="Exclude each viewing's first fixation, in a table that does not mark the one in progress at onset.",
+        ),
     ] = False,
     keep_repeats: Annotated[
         bool, typer.Option("--keep-repeats", help="Count trials whose sketch the participant had already seen.")
     ] = False,
     same_person: Annotated[
-        list[str] | None, text_option("A/ID=B/ID", "Ids of two sources that are one person; A=B joins all equal ids.")
+        list[str] | None,
+        text_option("A/ID=B/ID", "Treat ids in sources A and B as one person. A=B joins all equal ids."),
     ] = None,
-    exclude: Annotated[list[str] | None, text_option("ID=REASON", "Leave a participant out, and say why.")] = None,
+    exclude: Annotated[
+        list[str] | None, text_option("ID=REASON", "Exclude a participant. The report prints the reason.")
+    ] = None,
     exclusion: Exclusion = None,
-    threshold_deg_s: Annotated[float | None, text_option("N", "Detect fixations again, with this threshold.")] = None,
+    threshold_deg_s: Annotated[
+        float | None, text_option("N", "Detect fixations again, with this fixed velocity threshold in °/s.")
+    ] = None,
     encoding: Encoding = None,
 ) -> "SourceOptions":
+    """These say how sources are read, and what was decided after recording. They change no source."""
     return {
         "px_per_degree": px_per_degree,
         "stimuli": stimuli,
@@ -68,26 +90,33 @@ def _reading_options(
     rig: Annotated[Path | None, text_option("RIG.toml", "A rig file that states the screen and the distance.")] = None,
     screen_px: Annotated[str | None, text_option("WxH", "The screen's size in pixels, such as 1024x768.")] = None,
     screen_mm: Annotated[str | None, text_option("WxH", "The screen's size in mm, such as 380x300.")] = None,
-    distance_mm: Annotated[float | None, text_option("N", "From the eye to the screen's centre.")] = None,
-    eye: Annotated[str | None, text_option("left|right|both", "Default: the one with less loss.")] = None,
+    distance_mm: Annotated[float | None, text_option("N", "The distance from the eye to the screen's centre.")] = None,
+    eye: Annotated[
+        str | None, text_option("left|right|both", "The eye to read. Default: the one with less data loss.")
+    ] = None,
     column: Annotated[
         list[str] | None,
         text_option(
             "ROLE=NAME",
-            "The file's column or variable for time, x, y, pupil, duration, end, participant, trial, stimulus, "
-            "category, regime or condition.",
+            "Name the column or variable that has a role, as in x=GazeX. The roles are time, x, y, pupil, duration, "
+            "end, participant, trial, stimulus, category, regime and condition.",
         ),
     ] = None,
     time_unit: Annotated[str | None, text_option("s|ms|us|ns", "The unit of the time column.")] = None,
     position_unit: Annotated[
-        str | None, text_option("UNIT", "px, px-up, px-centre, fraction, or PsychoPy's pix, norm, height, cm or deg.")
+        str | None,
+        text_option(
+            "UNIT", "The unit of positions: px, px-up, px-centre, fraction, or PsychoPy's pix, norm, height, cm or deg."
+        ),
     ] = None,
     backward_times: Annotated[
-        str | None, text_option("sort|restart", "Where time goes back: sort rows, or take it as a restart.")
+        str | None,
+        text_option("sort|restart", "If time runs backwards, sort the rows, or assume that the clock restarted."),
     ] = None,
-    select: Annotated[str | None, text_option("NAME", "The recording to read, of a file that holds several.")] = None,
+    select: Annotated[str | None, text_option("NAME", "Which recording to read, if the file holds several.")] = None,
     encoding: Encoding = None,
 ) -> dict[str, Any]:
+    """These supply what a recording does not say, or says wrongly. A flag wins over the rig file and the recording."""
     roles = _pairs("--column", "ROLE=NAME, such as x=GazeX", column)
     words = {role: role.removesuffix("_px").removesuffix("_ms") for role in roles}  # As a fixation table names them.
     return {
@@ -116,6 +145,7 @@ def _with_flags_of(shared: Callable[..., Mapping[str, Any]], command: Callable[.
     return with_flags
 
 
+SHARED_FLAGS = {"Flags for reading recordings": _reading_options, "Flags for reading sources": _source_options}
 takes_source_options = functools.partial(_with_flags_of, _source_options)
 takes_reading_options = functools.partial(_with_flags_of, _reading_options)
 

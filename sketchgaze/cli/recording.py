@@ -20,20 +20,25 @@ if TYPE_CHECKING:
 _LIVE_TRACKERS = [name for name, tracker in TRACKERS.items() if tracker.live]
 Study = Annotated[Path, typer.Argument(help="A folder made by `plan`.", show_default=False)]
 Participant = Annotated[str, text_option("P01", "The participant's id in plan.csv.")]
-DisplayName = Annotated[str, typer.Option(metavar="window|virtual", help="The virtual display needs no screen.")]
-RigFile = Annotated[Path | None, text_option("RIG.toml", "The screen and the tracker's address.")]
+DisplayName = Annotated[
+    str, typer.Option(metavar="window|virtual", help="Where to show it. A virtual display needs no screen.")
+]
+RigFile = Annotated[Path | None, text_option("RIG.toml", "A rig file, which describes the screen and the tracker.")]
 
 
-def demo(out: Annotated[Path, typer.Option(metavar="DIR", help="Where everything goes.")] = Path("demo")) -> None:
+def demo(out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo")) -> None:
     """Show a few trials, simulate a cohort and analyse it."""
     print(sg.demo(out))
 
 
 def template(
-    name: Annotated[str, typer.Argument(metavar="primed|unprimed|mixed|naming|memory|window|rig", show_default=False)],
-    out: Annotated[Path | None, text_option("FILE.toml", "Write it here instead of printing it.")] = None,
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="A protocol (primed, unprimed, mixed, naming, memory or window), or rig."),
+    ],
+    out: Annotated[Path | None, text_option("FILE.toml", "Write it to this new file instead.")] = None,
 ) -> None:
-    """Give a commented protocol or rig file to change."""
+    """Print a commented protocol or rig file for you to edit."""
     text = sg.template(name)
     if out is None:
         sys.stdout.buffer.write(text.encode())
@@ -44,16 +49,16 @@ def template(
 
 
 def plan(
-    stimuli: Annotated[Path, typer.Argument(help="A folder of <category>/<name>.png.", show_default=False)],
-    protocol: Annotated[
-        str, text_option("NAME|FILE.toml", "Phases, conditions and texts: a template's name, or your file.")
-    ],
+    stimuli: Annotated[Path, typer.Argument(help="A folder of images, as <category>/<name>.png.", show_default=False)],
+    protocol: Annotated[str, text_option("NAME|FILE.toml", "Your protocol file, or the name of a template.")],
     out: Annotated[Path, text_option("STUDY", "The new study folder.")],
     seed: Seed = 0,
-    trials: Annotated[Path | None, text_option("LIST", "Your own trials, as CSV or Excel.")] = None,
+    trials: Annotated[
+        Path | None, text_option("LIST", "Your own list of trials, as CSV or Excel. Default: every stimulus.")
+    ] = None,
     encoding: Encoding = None,
 ) -> None:
-    """Deal sketches to participants, and make a study folder."""
+    """Assign sketches to participants, and make a study folder."""
     from sketchgaze.protocols.overview import describe
 
     print(describe(sg.plan(stimuli, protocol, out, seed, trials, encoding)))
@@ -62,17 +67,29 @@ def plan(
 def run(
     study: Study,
     participant: Participant,
-    tracker: Annotated[str, text_option("NAME", f"{listed(TRACKERS, 'or')}.")],
-    recording: Annotated[Path | None, text_option("FILE", "What the replay tracker plays.")] = None,
+    tracker: Annotated[str, text_option("NAME", f"The tracker: {listed(TRACKERS, 'or')}.")],
+    recording: Annotated[Path | None, text_option("FILE", "The recording that `--tracker replay` plays.")] = None,
     rig: RigFile = None,
-    eye: Annotated[str | None, text_option("left|right|both", "Default: the rig's.")] = None,
+    eye: Annotated[str | None, text_option("left|right|both", "The eye to record. Default: the rig's.")] = None,
     display: DisplayName = "window",
-    real_time: Annotated[bool, typer.Option("--real-time", help="Keep the virtual display to real time.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted session.")] = False,
-    intake: Annotated[list[str] | None, text_option("KEY=VALUE", "age, gender, vision or notes.")] = None,
-    fault: Annotated[list[str] | None, text_option("KEY=VALUE", "Tell the simulated tracker to fail.")] = None,
+    real_time: Annotated[
+        bool, typer.Option("--real-time", help="Run a virtual display in real time, not at full speed.")
+    ] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted session.")] = False,
+    intake: Annotated[
+        list[str] | None, text_option("KEY=VALUE", "Note the participant's age, gender, vision or notes, as in age=24.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        text_option(
+            "KEY=VALUE", "Make the simulated tracker fail, as in loss=0.3. The keys are those of sketchgaze.Faults."
+        ),
+    ] = None,
 ) -> None:
-    """Run one participant. F1 pauses, F2 recalibrates, F3 checks drift, F4 takes a note and F12 quits."""
+    """Record one participant's session.
+
+    F1 pauses, F2 recalibrates, F3 checks drift, F4 takes a note and F12 quits.
+    """
     opened = sg.open_study(study)
     opened.check_known(participant)  # Before an intake is typed in vain.
     if opened.protocol.intake and not (intake or resume) and display == "window" and sys.stdin.isatty():
@@ -130,11 +147,13 @@ def simulate(
     seed: Seed = 0,
     effect: Annotated[
         list[str] | None,
-        text_option("CONDITION:KEY=N", "Add N to a condition's fixation_ms, x_deg, y_deg, rt_ms or accuracy."),
+        text_option(
+            "CONDITION:KEY=N", "Plant an effect: add N to a condition's fixation_ms, x_deg, y_deg, rt_ms or accuracy."
+        ),
     ] = None,
     rig: RigFile = None,
 ) -> None:
-    """Fill every free place with a simulated participant."""
+    """Simulate every participant who has no session yet."""
     pairs: dict[str, list[str]] = {}
     for text in effect or []:
         target, colon, changes = text.rpartition(":")
@@ -148,9 +167,11 @@ def simulate(
 
 def replay(
     session: Annotated[Path, typer.Argument(help="A session file.", show_default=False)],
-    out: Annotated[Path, text_option("NEW.h5", "The replayed session, marked as a pilot.")],
+    out: Annotated[Path, text_option("NEW.h5", "The new session file, which is marked as a pilot.")],
     display: DisplayName = "window",
-    stimuli: Annotated[Path | None, text_option("DIR", "The sketches, if the file has left its study.")] = None,
+    stimuli: Annotated[
+        Path | None, text_option("DIR", "The folder of images, if the session is outside its study.")
+    ] = None,
 ) -> None:
     """Play a session again, with a gaze cursor."""
     replayed = sg.replay(session, out, display=display, stimuli=stimuli)
@@ -164,7 +185,7 @@ def enrol(
     count: Annotated[int | None, text_option("N", "How many to add. Default: 1.")] = None,
     participant: Annotated[str | None, text_option("ID", "Your own id for one new participant.")] = None,
 ) -> None:
-    """Add participants, who continue the counterbalancing."""
+    """Add participants, and keep the study counterbalanced."""
     from sketchgaze.protocols.overview import describe_balance
 
     new = sg.enrol(study, count, participant=participant)
@@ -176,10 +197,10 @@ def replace(
     study: Study,
     participant: Participant,
     by: Annotated[str | None, text_option("ID", "Your own id for the new participant.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before leaving out usable trials.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before excluding usable trials.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Let a replaced participant count again.")] = False,
 ) -> None:
-    """Leave out one who dropped out or was excluded, and give their trials to a new participant."""
+    """Exclude a participant, and give their trials to a new one."""
     from sketchgaze.experiment.replacement import loss_by_replacing
 
     loss = "" if yes or undo else loss_by_replacing(sg.open_study(study), participant, pilots=True)
@@ -198,7 +219,7 @@ def withdraw(
     participant: Participant,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
 ) -> None:
-    """Erase a participant's data."""
+    """Erase a participant's data. This cannot be undone."""
     sg.open_study(study).trials_of(participant)
     if not yes and not typer.confirm(f"Erase all data of {participant} in {study}? It cannot be undone"):
         print("Nothing was erased.")
@@ -214,10 +235,14 @@ def withdraw(
 
 def doctor(
     rig: RigFile = None,
-    tracker: Annotated[str, typer.Option(metavar="NAME", help=f"{listed(_LIVE_TRACKERS, 'or')}.")] = "simulated",
-    out: Annotated[Path | None, text_option("FILE.txt", "Default: doctor-<date>.txt.")] = None,
+    tracker: Annotated[
+        str, typer.Option(metavar="NAME", help=f"The tracker: {listed(_LIVE_TRACKERS, 'or')}.")
+    ] = "simulated",
+    out: Annotated[
+        Path | None, text_option("FILE.txt", "The file for the summary. Default: doctor-<date>.txt.")
+    ] = None,
 ) -> None:
-    """Check a rig's screen and tracker before the first participant."""
+    """Check a rig's screen and tracker before you record."""
     from sketchgaze.experiment.doctor import doctor, write_summary
 
     if out:

@@ -79,7 +79,7 @@ def test_a_file_saved_on_windows(tmp_path):
         ("stimulus_ms = 3000", "stimulus_ms = 3", "not seconds"),
         ("stimulus_ms = 3000", "stimulus_ms = 0", "greater than 0"),
         ("stimulus_ms = 3000", "stimulus_ms = nan", "timing.stimulus_ms"),
-        ("stimulus_ms = 3000", "stimulus_ms = 3 s", "line 17.*without units"),
+        ("stimulus_ms = 3000", "stimulus_ms = 3 s", r"line \d+.*stimulus_ms = 3 s.*without units"),
         ("max_loss = 0.2", "max_loss = 0,2", "decimal point"),
         ('"primed"', "“primed”", "straight quotes"),
         ('"primed"', '"all"', "pooled"),
@@ -138,3 +138,9 @@ def test_any_edit_is_read_or_refused(tmp_path, start, length, typed):
         assert load_protocol(tmp_path / "mine.toml").timing.stimulus_ms > 0
     except InputError as error:
         assert "mine.toml" in str(error)
+
+
+def test_a_template_explains_each_key_once_with_its_choices():
+    assert re.search(r"(?m)^points = 9  # .*Give 5, 9 or 13\.$", template("primed"))
+    assert re.search(r"(?m)^port = 4444  # iView X", template("rig"))
+    assert template("naming").count("# One of text, cross") == 1 < template("naming").count("\nshow = ")

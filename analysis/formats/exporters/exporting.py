@@ -30,7 +30,7 @@ def export(
         to: "csv", "bids" or "maps".
         out: The folder to write. An earlier export there is replaced.
         sigma_deg: For maps, the SD of the Gaussian in degrees.
-        eye: For BIDS, which must name the eye also where a session does not: "left", "right" or "cyclopean".
+        eye: For BIDS, the eye to state if a session names none: "left", "right" or "cyclopean".
         **options: See `SourceOptions`.
 
     Returns:

@@ -53,7 +53,7 @@ class _Result:
 def import_recordings(
     files: Paths, out: Path | str, options: ImportOptions = DEFAULTS, *, overwrite: bool = False
 ) -> pd.DataFrame:
-    """Make a session file of each recording, going on past those that are refused. Call it again after mending them.
+    """Make a session file of each recording. A refused file does not stop the others: correct it, and call again.
 
     Args:
         files: Files that `import_recording` takes, folders with such files, or patterns with wildcards. A file that

@@ -19,9 +19,9 @@ COLUMN_ROLES = (
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """What a file does not say, or says wrongly. Each field but `fallback_geometry` is a flag of `sketchgaze import`.
+    """What a file does not say, or says wrongly. These are the flags of `sketchgaze import`.
 
-    One that can have no effect on a file is refused.
+    An option that can have no effect on the file is refused.
 
     Attributes:
         eye: "left", "right", or "both" for one gaze made of the two. By default the eye with less loss.
@@ -31,19 +31,19 @@ class ImportOptions:
             regime or condition; in a table of fixations also duration or end.
         time_unit: "s", "ms", "us" or "ns".
         position_unit: "px", "px-up", "px-centre", "fraction", or PsychoPy's "pix", "norm", "height", "cm" or "deg".
-        backward_times: Where time goes back: "sort" the rows, or take it as a "restart" of the clock.
+        backward_times: If time runs backwards, "sort" the rows, or assume a "restart" of the clock.
         select: Which recording to read, of a file that holds several.
-        participant: The id to store. By default that of a BIDS or session file, else it comes from the file's name.
+        participant: The id to store. By default, the one in a BIDS or session file, or else the file's name.
         regime: The regime of all trials.
         onset_message: A regular expression for the message at a stimulus's onset. Its groups `stimulus` and
-            `category`, if any, name the trial's.
+            `category`, if it has them, give the trial's stimulus and category.
         offset_message: A regular expression for the message at a stimulus's offset.
         trials: A CSV file with a column `stimulus`, and any times in ms, places in pixels and variables of the trials.
         stimuli: The folder of images, as `<category>/<name>.png`.
-        stimulus_rect: Where they were: "LEFT,TOP,WIDTH,HEIGHT" in screen pixels, "WIDTHxHEIGHT" at the centre,
+        stimulus_rect: Where the images were: "LEFT,TOP,WIDTH,HEIGHT" in screen pixels, "WIDTHxHEIGHT" at the centre,
             "screen", "centred" or "fit".
         exclusion: Keys of a protocol's `[exclusion]`, which win over the defaults and over a session's own.
-        encoding: That of the file and of `trials`, such as "cp1252", where it is not UTF-8 and has no byte-order mark.
+        encoding: The encoding of the file and of `trials`, such as "cp1252". UTF-8 and a byte-order mark need none.
         participant_pattern: A regular expression that finds the id in the file's path. Its groups are joined by "-".
         keep_interrupted: Count the trials that a message marks as given up, or that lack their end message.
     """
