@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -16,28 +16,31 @@ from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset, SourceOptions, load_sources
 from sketchgaze.analysis.description import describe, pilot_mark
-from sketchgaze.analysis.findings import Findings, check_sigma_and_seed
+from sketchgaze.analysis.findings import Findings, Pending, check_sigma_and_seed
 from sketchgaze.analysis.maps.category_maps import map_findings
 from sketchgaze.analysis.maps.congruency import ioc_findings
-from sketchgaze.analysis.parts.analysis import part_findings
+from sketchgaze.analysis.parts.analysis import queue_parts
 from sketchgaze.analysis.parts.assign import assign_parts
 from sketchgaze.analysis.parts.models.registry import PART_MODELS
 from sketchgaze.analysis.report.viewer.build import viewer_html
 from sketchgaze.analysis.report.write import VIEWER_BYTES, write_report
-from sketchgaze.analysis.workers import started, workers_for
+from sketchgaze.analysis.workers import Pool, started, workers_for
 from sketchgaze.errors import InputError, check_choice
 from sketchgaze.files import output_folder
 from sketchgaze.progress import track
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
-ANALYSES: dict[str, Callable[..., Findings]] = {
+ANALYSES: dict[str, Callable[..., Any]] = {
     "compare": compare_findings,
     "maps": map_findings,
     "ioc": ioc_findings,
     "categories": category_findings,
-    "parts": part_findings,
+    "parts": queue_parts,
 }
-"""Each is given the fixations, and any that it names of the options in `_analyses`."""
+"""Each is given the fixations, and any that it names of the options in `_start`.
+
+It returns `Findings` or, if it names the `pool` to share its work out, `Pending` ones.
+"""
 MODELS = tuple(dict.fromkeys((*CATEGORY_MODELS, *PART_MODELS)))
 
 
@@ -115,14 +118,19 @@ def _run(
     dataset: Dataset, settings: Settings, options: SourceOptions
 ) -> tuple[dict[str, Findings], Callable[[int], str]]:
     fixations = countable(dataset.fixations)
-    fixations, found, viewer = _analyses(dataset, fixations, settings) if len(fixations) else (fixations, {}, _nothing)
+    with Pool(workers_for(len(fixations))) as pool:
+        fixations, finish, viewer = (
+            _start(dataset, fixations, settings, pool) if len(fixations) else (fixations, dict, _nothing)
+        )
+        data = describe(dataset, fixations, "regime", _stated(settings, options, dataset))
+        found = finish()
     stages = {
         name: found.get(name) or Findings(left_out={name: _why_not(name, settings, dataset)}) for name in ANALYSES
     }
     for name, known in (("categories", CATEGORY_MODELS), ("parts", PART_MODELS)):
         if stages[name].tables and (skipped := ", ".join(model for model in known if model not in settings.models)):
             stages[name].left_out[f"{name} by {skipped}"] = f"not asked for (`models={','.join(settings.models)!r}`)"
-    return {"data": describe(dataset, fixations, "regime", _stated(settings, options, dataset))} | stages, viewer
+    return {"data": data} | stages, viewer
 
 
 def _stated(settings: Settings, options: SourceOptions, dataset: Dataset) -> dict[str, object]:
@@ -139,32 +147,40 @@ def _stated(settings: Settings, options: SourceOptions, dataset: Dataset) -> dic
     }
 
 
-def _analyses(
-    dataset: Dataset, fixations: pd.DataFrame, settings: Settings
-) -> tuple[pd.DataFrame, dict[str, Findings], Callable[[int], str]]:
-    """The fixations with their parts, what was asked for, and the viewer.
+def _start(
+    dataset: Dataset, fixations: pd.DataFrame, settings: Settings, pool: Pool
+) -> tuple[pd.DataFrame, Callable[[], dict[str, Findings]], Callable[[int], str]]:
+    """The fixations with their parts, a call that waits for what was asked for, and the viewer.
 
-    Whatever needs images or contours stays in this process, so that each is read once, while the workers do the rest.
+    The workers get all their jobs first. Whatever needs images, contours or samples is then done here, so that no
+    other process reads them too.
     """
-    catalogue, workers = dataset.catalogue, workers_for(len(fixations))
+    catalogue, options = dataset.catalogue, vars(settings) | {"dataset": dataset, "catalogue": dataset.catalogue}
+    named = {name: inspect.signature(ANALYSES[name]).parameters.keys() for name in settings.analyses}
+    shared = [name for name in named if "pool" in named[name]]
+    here = [name for name in named if name not in shared and named[name] & {"catalogue", "dataset", "images"}]
+    elsewhere = [name for name in named if name not in (*shared, *here)]
+
+    def job(name: str, rows: pd.DataFrame, **more: object) -> Callable[[], Any]:
+        given = {option: value for option, value in (options | more).items() if option in named[name]}
+        return partial(ANALYSES[name], rows, **given)
+
+    finished = pool.enter_context(started([job(name, fixations) for name in elsewhere], pool.workers))
+    if named.keys() & {"parts", "compare"}:
+        fixations = assign_parts(fixations, catalogue)
+    pending: dict[str, Pending] = {name: job(name, fixations, pool=pool)() for name in shared}
+    pool.start()
     images = Thumbnails(catalogue, set(fixations["stimulus"].unique()))
-    options = vars(settings) | {"dataset": dataset, "catalogue": catalogue, "images": images, "workers": workers}
-    jobs = {name: _with_options(ANALYSES[name], options) for name in settings.analyses}
-    elsewhere = [name for name, job in jobs.items() if not job.keywords.keys() & {"catalogue", "dataset"}]
-    with started([partial(jobs.pop(name), fixations) for name in elsewhere], workers) as finished:
-        if jobs.keys() & {"parts", "compare"}:
-            fixations = assign_parts(fixations, catalogue)
-        viewer = cache(partial(viewer_html, dataset, fixations, images, settings.sigma_deg, pilot_mark(dataset)))
-        viewer(VIEWER_BYTES)  # Now, since every later stage keeps all cores busy.
-        found = {name: job(fixations) for name, job in jobs.items()}
+    viewer = cache(partial(viewer_html, dataset, fixations, images, settings.sigma_deg, pilot_mark(dataset)))
+    viewer(VIEWER_BYTES)  # Now, while the workers are busy.
+    found = {name: job(name, fixations, images=images)() for name in here}
+
+    def finish() -> dict[str, Findings]:
         # Without workers, each analysis shows its own progress.
-        rest = track(finished, "Other analyses", len(elsewhere)) if workers > 1 else finished
-        return fixations, found | dict(zip(elsewhere, rest, strict=True)), viewer
+        rest = track(finished, "Other analyses", len(elsewhere)) if pool.workers > 1 else finished
+        return found | {name: wait() for name, wait in pending.items()} | dict(zip(elsewhere, rest, strict=True))
 
-
-def _with_options(analysis: Callable[..., Findings], options: dict[str, object]) -> partial[Findings]:
-    named = inspect.signature(analysis).parameters
-    return partial(analysis, **{name: value for name, value in options.items() if name in named})
+    return fixations, finish, viewer
 
 
 def _nothing(budget_bytes: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,10 @@ class Findings:
         return replace(self, tables=tables)
 
 
+Pending = Callable[[], Findings]
+"""An analysis that has been started. Call it, once, to wait for its findings."""
+
+
 def attempt(name: str, analyse: Callable[..., Findings], *arguments: object) -> Findings:
     """The findings of `analyse(*arguments)` or, if the data cannot support it, why `name` is left out."""
     try:
@@ -87,15 +92,26 @@ def for_each_level(fixations: pd.DataFrame, by: str, analyse: Callable[[pd.DataF
     Tables gain a first column named after the variable, and arrays are named `<level>/<name>`. Where levels are
     analysed apart, what is left out is named `<name> (<level>)`.
     """
+    return start_each_level(fixations, by, lambda rows: partial(analyse, rows))()
+
+
+def start_each_level(fixations: pd.DataFrame, by: str, start: Callable[[pd.DataFrame], Pending]) -> Pending:
+    """`for_each_level`, with every level started before any is waited for."""
     levels = {level: rows for level, rows in levels_of(fixations, by).items() if level != POOLED}
-    pooled, parts = analyse(fixations), [Findings(facts={"by": by})]
-    if 0 < sum(map(len, levels.values())) < len(fixations):
-        parts[0].notes.append(f"Viewings whose {by} is blank or {POOLED!r} count only in the pooled results.")
-    for level, rows in (levels | {POOLED: fixations}).items():
-        whole = len(rows) == len(fixations)
-        found = pooled if whole else analyse(rows)
-        suffix = "" if whole and len(levels) < 2 else f" ({level})"
-        arrays = {f"{level}/{name}": array for name, array in found.arrays.items()}
-        left_out = {name + suffix: reason for name, reason in found.left_out.items()}
-        parts.append(replace(found, arrays=arrays, left_out=left_out).keyed({by: level}))
-    return Findings.joined(parts)
+    pool = start(fixations)
+    apart = {level: start(rows) for level, rows in levels.items() if len(rows) < len(fixations)}
+    names, at_a_level = [*levels, POOLED], sum(map(len, levels.values()))
+
+    def finish() -> Findings:
+        pooled, parts = pool(), [Findings(facts={"by": by})]
+        if 0 < at_a_level < len(fixations):
+            parts[0].notes.append(f"Viewings whose {by} is blank or {POOLED!r} count only in the pooled results.")
+        for level in names:
+            found = apart[level]() if level in apart else pooled
+            suffix = f" ({level})" if level in apart or len(apart) > 1 else ""
+            arrays = {f"{level}/{name}": array for name, array in found.arrays.items()}
+            left_out = {name + suffix: reason for name, reason in found.left_out.items()}
+            parts.append(replace(found, arrays=arrays, left_out=left_out).keyed({by: level}))
+        return Findings.joined(parts)
+
+    return finish

@@ -1,17 +1,25 @@
 """How analyses share the cores: stages run in other processes, and BLAS keeps to one thread."""
 
+import gc
+import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import TypeVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
 
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import LokyBackend, get_active_backend
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
-_FIXATIONS_WORTH_WORKERS = 2000
+_FIXATIONS_WORTH_WORKERS = 1000
 _BYTES_WORTH_WORKERS = 200_000_000  # A worker takes as long to start as it does to import a third of this.
 _MOST_WORKERS = 4  # Each holds its own libraries, and more would pass 4 GB on a large study.
+_IMPORTED_EARLY = ("categories.analysis", "maps.congruency", "parts.analysis")
 
 
 def workers_for(fixations: int) -> int:
@@ -29,18 +37,79 @@ def started(jobs: Sequence[Callable[[], T]], workers: int) -> Iterator[Iterator[
 
     Under a user's own `joblib.parallel_config` they stay here, so that it reaches the folds inside them.
     """
-    if workers == 1 or not jobs or effective_n_jobs(None) != 1:
+    if workers == 1 or not jobs or _configured_by_user():
         yield (job() for job in jobs)
         return
-    pool = Parallel(workers, backend="loky", return_as="generator", batch_size=1)
-    results = pool(delayed(job)() for job in jobs)
+    pool = Parallel(workers, return_as="generator", batch_size=1)
+    results = pool(delayed(_run_in)(Path.cwd(), job) for job in jobs)
     try:
         yield results
+        list(results)  # Closed before its end, the generator would stop the workers.
     finally:
         with warnings.catch_warnings(action="ignore"):  # After an error, joblib would warn of the jobs that it drops.
             results.close()
 
 
+def _run_in(folder: Path, job: Callable[[], T]) -> T:
+    os.chdir(folder)  # A worker outlives the call that started it, and relative paths must mean the same in it.
+    return job()
+
+
+class Pool(ExitStack):
+    """Small jobs that touch no file, gathered into one queue so that no worker waits between the lots."""
+
+    def __init__(self, workers: int) -> None:
+        super().__init__()
+        self.workers = workers
+        self._jobs: list[Callable[[], Any]] = []
+        self._results: list[Any] = []
+
+    def add(self, jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
+        """Their results, which can be read after `start`."""
+        self._jobs += jobs
+        return map(self._result, range(len(self._jobs) - len(jobs), len(self._jobs)))
+
+    def start(self) -> None:
+        """Once, after the last `add`. A user's own joblib backend gets the jobs, if there is one."""
+        if self.workers > 1 and _configured_by_user():
+            self._results = Parallel()(delayed(job)() for job in self._jobs)
+        else:
+            self._finished = self.enter_context(started(self._jobs, self.workers))
+
+    def _result(self, number: int) -> Any:
+        while number >= len(self._results):
+            self._results.append(next(self._finished))
+        return self._results[number]
+
+
+def importing_early() -> AbstractContextManager[object]:
+    """Have the workers import their libraries while this process imports its own and reads the sources."""
+    workers = workers_for(_FIXATIONS_WORTH_WORKERS)
+    return started([_import_libraries] * workers, workers)
+
+
+def _import_libraries() -> None:
+    gc.disable()  # What is imported stays to the end, so it need never be searched for garbage.
+    try:
+        for name in _IMPORTED_EARLY:
+            import_module(f"{__package__}.{name}")
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+def _configured_by_user() -> bool:
+    """Also true inside one of the user's own joblib workers."""
+    backend, jobs = get_active_backend()
+    return jobs is not None or not isinstance(backend, LokyBackend)
+
+
 def one_thread() -> AbstractContextManager[object]:
     """Our matrix products are too small to gain from BLAS threads, and must round alike on any number of cores."""
-    return threadpool_limits(1)
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import brings another."""
+    return ThreadpoolController()

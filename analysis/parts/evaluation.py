@@ -1,19 +1,19 @@
 """The paper's experiment (§IX-B, Figure 8): every part model on the same seeded 60/40 splits of each category."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress, product
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
-from sketchgaze.analysis.findings import Findings
+from sketchgaze.analysis.findings import Findings, Pending
 from sketchgaze.analysis.parts.fixations import COPIES, JITTER_DEG, NO_PART, Labelled, draw_units, random_stream
 from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
 from sketchgaze.analysis.stats.weighted import ONE_CATEGORY, Sample, interval
-from sketchgaze.analysis.workers import one_thread
+from sketchgaze.analysis.workers import Pool, one_thread
 from sketchgaze.progress import track
 
 # joblib takes the memory that JAX loads for a leak, and replaces the worker, which loses no job. It says so from
@@ -25,6 +25,8 @@ _FIXATIONS_WORTH_COMPILING = 10_000
 _SUMMARY_INFLATION = 2.5**2
 _Job = tuple[str, str]
 """A split and a category."""
+_Scores = dict[tuple[str, str, str], np.ndarray]
+"""(trials, viewings) scores by model, split and category."""
 SPLITS = ("sequence", "stimulus")
 TRIALS = 10
 TRAINING_SHARE = 0.6
@@ -32,8 +34,8 @@ MOST_DTW_TESTS = 250
 """`dtw` aligns each test sequence with all of training, so it is scored on a sample of them: its time stays linear."""
 
 
-def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str], workers: int) -> Findings:
-    findings, jobs, tables = Findings(), [], []
+def queue_prediction(categories: Mapping[str, Labelled], models: Sequence[str], pool: Pool) -> Pending:
+    findings, jobs = Findings(), []
     for split in SPLITS:
         too_small = [name for name, data in categories.items() if units_of(data, split).max() == 0]
         jobs += [(split, name) for name in categories if name not in too_small]
@@ -42,10 +44,19 @@ def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str
                 f"A category needs parts on more than one {split} to be split: {', '.join(too_small)}."
             )
     if not jobs:
-        return findings
+        return lambda: findings
     findings.facts |= {"part_trials": TRIALS, "part_training_share": TRAINING_SHARE}
     findings.facts |= {"part_copies": COPIES, "part_jitter_deg": JITTER_DEG}
-    scores = _scores(categories, jobs, list(dict.fromkeys([*models, "majority"])), workers)
+    tasks = _tasks(categories, jobs, list(dict.fromkeys([*models, "majority"])))
+    results = track(pool.add(tasks), "Part models", len(tasks))
+    return lambda: Findings.joined([findings, _prediction_findings(categories, jobs, models, results)])
+
+
+def _prediction_findings(
+    categories: Mapping[str, Labelled], jobs: Sequence[_Job], models: Sequence[str], results: Iterable[_Scores]
+) -> Findings:
+    scores = {key: own for result in results for key, own in result.items()}
+    findings, tables = Findings(), []
     for model, split in product(models, dict(jobs)):
         tested = {name: categories[name] for own, name in jobs if own == split}
         own, baseline = ([scores[scorer, split, name] for name in tested] for scorer in (model, "majority"))
@@ -60,22 +71,19 @@ def prediction_findings(categories: Mapping[str, Labelled], models: Sequence[str
     return Findings.joined([findings, *tables])
 
 
-def _scores(
-    categories: Mapping[str, Labelled], jobs: Sequence[_Job], models: Sequence[str], workers: int
-) -> dict[tuple[str, str, str], np.ndarray]:
-    """(trials, viewings) scores by model, split and category."""
+def _tasks(
+    categories: Mapping[str, Labelled], jobs: Sequence[_Job], models: Sequence[str]
+) -> list[Callable[[], _Scores]]:
     # A process must compile a network before it trains one, so a small study gives each network to one process.
     batch = np.cumsum([len(categories[name].fixations) for _, name in jobs]) // _FIXATIONS_WORTH_COMPILING
     batches = [list(compress(jobs, batch == number)) for number in np.unique(batch)]
     tasks = [([model], some) for model in models if model in NEURAL for some in batches]
     if plain := [model for model in models if model not in NEURAL]:
         tasks += [(plain, [job]) for job in jobs]
-    work = (delayed(_score)({job: categories[job[1]] for job in some}, group) for group, some in tasks)
-    results = track(Parallel(workers, return_as="generator", batch_size=1)(work), "Part models", len(tasks))
-    return {key: scores for result in results for key, scores in result.items()}
+    return [partial(_score, {job: categories[job[1]] for job in some}, group) for group, some in tasks]
 
 
-def _score(jobs: Mapping[_Job, Labelled], models: Sequence[str]) -> dict[tuple[str, str, str], np.ndarray]:
+def _score(jobs: Mapping[_Job, Labelled], models: Sequence[str]) -> _Scores:
     return {
         (model, split, name): scores
         for (split, name), data in jobs.items()

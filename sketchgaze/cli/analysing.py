@@ -189,20 +189,23 @@ def analyze(
     **reading: Any,
 ) -> None:
     """Analyse studies or tables, and write the report."""
-    sg.analyze(
-        sources,
-        out,
-        only=only,
-        models=models,
-        compare=compare or None,
-        reference=reference,
-        between_stimuli=between_stimuli,
-        window=window,
-        sigma_deg=sigma_deg,
-        seed=seed,
-        title=title,
-        **reading,
-    )
+    from sketchgaze.analysis.workers import importing_early
+
+    with importing_early():
+        sg.analyze(
+            sources,
+            out,
+            only=only,
+            models=models,
+            compare=compare or None,
+            reference=reference,
+            between_stimuli=between_stimuli,
+            window=window,
+            sigma_deg=sigma_deg,
+            seed=seed,
+            title=title,
+            **reading,
+        )
     print(out.resolve() / "report.html")
 
 
