@@ -10,18 +10,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import pilots_note
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.viewings import AT_ONSET, OFF_STIMULUS, SHORTEST_SACCADE_MS, SIZE, VIEWING
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, OFF_STIMULUS, SHORTEST_SACCADE_MS, VIEWING
 from sketchgaze.analysis.dataset.window import OUTSIDE_WINDOW
 from sketchgaze.analysis.events.quality import judge, quality_tables, rules_of
 from sketchgaze.analysis.findings import POOLED, Findings
-from sketchgaze.analysis.maps.density import fixation_map
+from sketchgaze.analysis.maps.examples import examples
 from sketchgaze.analysis.provenance import provenance
 from sketchgaze.analysis.session.eyes import SIDES, calibrations_of, rule_words
 from sketchgaze.analysis.session.model import Session
@@ -31,12 +31,10 @@ from sketchgaze.protocols.methods import design_words
 from sketchgaze.protocols.model import ExclusionRules, Protocol
 from sketchgaze.protocols.trackers import TrackerDescription, describe_tracker
 from sketchgaze.stimuli.geometry import Screen
-from sketchgaze.stimuli.images import ink, scaled
 from sketchgaze.wording import listed
 
 _SMALLEST_GROUP = 5  # Fewer people would not hide what one of them said at intake.
 _DETAILS = ("geometry_assumed", "display", "refresh_hz", "software_version", "psychopy_version")
-_MOST_EXAMPLES, _EXAMPLE_PX = 15, 256
 
 
 @dataclass(frozen=True)
@@ -69,17 +67,6 @@ class SessionFacts:
     """After how many of those only one eye counted."""
 
 
-class Example(NamedTuple):
-    """A stimulus for the gallery."""
-
-    stimulus: str
-    category: str
-    density: np.ndarray
-    ink: np.ndarray | None
-    scanpaths: list[np.ndarray]
-    """Of each viewing, with a row for each fixation: x and y as fractions of the stimulus, and the duration in ms."""
-
-
 def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[str, Any]) -> Findings:
     """`fixations` are those of `dataset` that count, and `by` is the variable that the results are grouped by."""
     _tell_of_losses(dataset.fixations["excluded"])
@@ -109,7 +96,7 @@ def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[
         "papers_protocol": _papers_protocols(dataset, fixations, by),
     }
     if "maps" in settings["analyses"]:
-        facts["examples"] = list(_examples(dataset, fixations, settings["sigma_deg"]))
+        facts["examples"] = list(examples(fixations, dataset.catalogue, settings["sigma_deg"], settings["seed"]))
     findings = Findings(tables, notes=list(_notes(dataset)), facts=facts)
     if dataset.sessions:
         findings.tables |= quality_tables(dataset.sessions).tables
@@ -264,26 +251,3 @@ def _read_intake(path: Path) -> dict[str, Any]:
     if isinstance(age, bool) or not isinstance(age, int | float) or not 0 <= age <= 120:
         raise InputError(f"{path}: age is {age!r}. Give it in years, without quotes, or remove the line.")
     return answers
-
-
-def _examples(dataset: Dataset, fixations: pd.DataFrame, sigma_deg: float) -> Iterator[Example]:
-    """Each category's most viewed stimulus, then its second, and so on; of too many categories, an even spread."""
-    stimuli = fixations.groupby(["category", "stimulus"], as_index=False).agg(viewings=("viewing", "nunique"))
-    stimuli["has_image"] = stimuli["stimulus"].isin(list(dataset.catalogue))
-    stimuli = stimuli.sort_values(["has_image", "viewings"], ascending=False, kind="stable")
-    stimuli["turn"] = stimuli.groupby("category").cumcount()
-    places = np.arange(min(len(stimuli), _MOST_EXAMPLES))
-    if (categories := stimuli["category"].nunique()) > _MOST_EXAMPLES:
-        places = places * categories // _MOST_EXAMPLES
-    for name in sorted(stimuli.sort_values(["turn", "category"])["stimulus"].iloc[places]):
-        seen = fixations[fixations["stimulus"] == name]
-        sizes = seen[SIZE].to_numpy(float)
-        size_px = scaled(sizes[0], _EXAMPLE_PX)
-        points = np.column_stack([seen[["x_px", "y_px"]].to_numpy() / sizes, seen["duration_ms"]])
-        yield Example(
-            name,
-            seen["category"].iloc[0],
-            fixation_map(seen, size_px, sigma_deg),
-            ink(dataset.catalogue[name].path, size_px) if name in dataset.catalogue else None,
-            np.split(points, np.flatnonzero(np.diff(seen["viewing"])) + 1),
-        )

@@ -43,12 +43,24 @@ def load_image(path: Path | str, size_px: tuple[int, int] | None = None) -> Imag
     return image.resize(size_px, Image.Resampling.LANCZOS) if size_px else image
 
 
+def small_image(path: Path | str, side_px: int) -> Image.Image:
+    """As `load_image`, but shrunk by the largest whole factor that leaves it a longer side of `side_px`."""
+    image = load_image(path) if _is_svg(path) else _decoded(path, side_px)
+    return image.reduce(factor) if (factor := max(image.size) // side_px) > 1 else image
+
+
 def ink(path: Path | str, size_px: tuple[int, int]) -> NDArray[np.float32]:
     """Darkness from 0 (white) to 1 (black), stretched to `size_px` (width, height). The shape is (height, width)."""
-    image = load_image(path).convert("L")
+    return ink_of(load_image(path).convert("L"), size_px)
+
+
+def ink_of(image: Image.Image, size_px: tuple[int, int]) -> NDArray[np.float32]:
+    """As `ink`, but an image that has colour keeps it, as the darkness of red, green and blue: (height, width, 3)."""
     shrinks = size_px[0] <= image.width and size_px[1] <= image.height
-    gray = np.asarray(image.resize(size_px, Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR))
-    return (255 - gray).astype(np.float32) / np.float32(255)
+    light = np.asarray(image.resize(size_px, Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR))
+    if light.ndim == 3 and all(np.array_equal(light[..., 0], light[..., other]) for other in (1, 2)):
+        light = light[..., 0]
+    return (255 - light).astype(np.float32) / np.float32(255)
 
 
 def scaled(size_px: tuple[float, float], longer_side_px: float) -> tuple[int, int]:
@@ -61,8 +73,10 @@ def _is_svg(path: Path | str) -> bool:
     return Path(path).suffix.lower() == ".svg"
 
 
-def _decoded(path: Path | str) -> Image.Image:
+def _decoded(path: Path | str, enough_px: int | None = None) -> Image.Image:
     with _opened(path) as file:
+        if enough_px:
+            file.draft(None, scaled(file.size, enough_px))  # A JPEG decodes several times as fast at a smaller size.
         if file.format != "MPO" and getattr(file, "is_animated", False):  # MPO is a JPEG with a camera's preview.
             raise InputError(f"{path} has several frames or pages. Save the one to be shown as a PNG.")
         orientation, opacity = _orientation(file), _opacity(file, path)
@@ -71,7 +85,8 @@ def _decoded(path: Path | str) -> Image.Image:
             image = Image.composite(image, Image.new(image.mode, image.size, "white"), opacity)
         image.info = {}  # Whoever saves or converts it must not apply the orientation or transparency again.
         image.getexif()[ExifTags.Base.Orientation] = orientation
-        return ImageOps.exif_transpose(image)
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
 
 
 @contextmanager

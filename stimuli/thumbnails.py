@@ -12,10 +12,10 @@ from PIL import Image
 from sketchgaze.errors import InputError
 from sketchgaze.progress import track
 from sketchgaze.stimuli.catalogue import Stimulus
-from sketchgaze.stimuli.images import load_image
+from sketchgaze.stimuli.images import small_image
 
 SIDE_PX = (256, 720)
-"""A copy keeps a longer side of at least this: the first among thousands of stimuli, the second among few."""
+"""A copy's longer side is between these, unless the image is smaller. It is the second among few stimuli."""
 _PIXELS_IN_ALL = 300_000_000
 _MOST_BYTES = 500_000_000
 
@@ -47,5 +47,6 @@ class Thumbnails:
                 self._bytes += len(self._kept[name][2])
 
     def _shrunk(self, path: Path) -> Image.Image:
-        image = load_image(path)
-        return image.reduce(max(1, max(image.size) // self._side_px))
+        image = small_image(path, self._side_px)
+        image.thumbnail((SIDE_PX[1],) * 2, Image.Resampling.HAMMING)
+        return image

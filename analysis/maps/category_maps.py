@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.findings import POOLED, Findings, Unsupported, attempt, levels_of
@@ -15,6 +14,7 @@ from sketchgaze.analysis.maps.viewings import Viewings, analyse_levels, check_ca
 from sketchgaze.analysis.parts.assign import assign_to_contours
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import Contours, contours_of
+from sketchgaze.stimuli.images import ink_of
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
 _LONG_SIDE_PX = (128, 256)
@@ -88,18 +88,20 @@ def _maps_and_hotspots(
 
 
 def _category_sketches(fixations: pd.DataFrame, by: str, images: Thumbnails, size_px: tuple[int, int]) -> Findings:
-    """The mean ink of the images of each category that were shown at each level."""
+    """The mean ink of the images of each category that were shown at each level, in colour if any has it."""
     if not images.paths:
         raise Unsupported("There is no image of these stimuli. Name their folder with `stimuli=`.")
     levels = levels_of(fixations, by) | {POOLED: fixations}
     found, shown_at = Findings(), {level: set(rows["stimulus"].unique()) for level, rows in levels.items()}
     for category, shown in fixations.drop_duplicates("stimulus").groupby("category")["stimulus"]:
+        totals: dict[str, np.ndarray] = {}
         names = [name for name in shown if name in images.paths]
-        gray = np.array([images[name].convert("L").resize(size_px, Image.Resampling.BOX) for name in names])
-        for level, stimuli in shown_at.items():
-            if any(seen := [name in stimuli for name in names]):
-                ink = 1 - gray[seen].mean(axis=0) / 255
-                found.arrays[f"{level}/category_sketch/{category}"] = ink.astype(np.float32)
+        for name in names:
+            ink = np.atleast_3d(ink_of(images[name], size_px))
+            totals |= {level: totals.get(level, 0) + ink for level, stimuli in shown_at.items() if name in stimuli}
+        for level, total in totals.items():
+            mean = total / len(shown_at[level].intersection(names))
+            found.arrays[f"{level}/category_sketch/{category}"] = mean if mean.shape[2] == 3 else mean[..., 0]
     if missing := shown_at[POOLED] - images.paths.keys():
         found.notes.append(
             f"The category sketches lack {len(missing):,} stimuli that have no image, such as {min(missing)!r}."

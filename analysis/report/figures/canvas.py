@@ -1,31 +1,28 @@
 """A figure as one drawing surface in millimetres, y down.
 
-Axes, ticks and layout passes are most of Matplotlib's cost, so a canvas has one bare axes and lays itself out.
+Artists, axes and layout passes are most of Matplotlib's cost, so a canvas lays itself out and only lists its shapes.
 """
 
-import base64
-import io
-import re
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from markupsafe import Markup
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path as Outline
 from numpy.typing import ArrayLike
-from PIL import Image
 
-from sketchgaze.analysis.report.figures.fonts import drawable, main_family, width_mm, without_layout_tables
-from sketchgaze.analysis.report.style import INK, SMALL_PT, TEXT_PT, WARN
+from sketchgaze.analysis.report.figures.fonts import MM_PER_PT, drawable, width_mm
+from sketchgaze.analysis.report.figures.shapes import Circles, Lines, Marks, Paint, Picture, Shape, Sheet, Text
+from sketchgaze.analysis.report.figures.svg import svg_of
+from sketchgaze.analysis.report.style import INK, SMALL_PT, TEXT_PT, WARN, WHITE
 
 _MARK_MM = 4.5
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "sketchgaze", "text.parse_math": False, "pdf.compression": 3}
-_LARGE_PICTURE = re.compile(r"data:image/png;base64,([^\"]{100000,})")
+_BEFORE = {"left": 0, "center": 0.5, "right": 1}
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
 
 
 class Symbol(NamedTuple):
@@ -38,47 +35,65 @@ class Symbol(NamedTuple):
 
 
 class Canvas:
+    """Shapes of a higher `zorder` are in front. Points that are not finite are left out."""
+
     def __init__(self, width_mm: float) -> None:
         self.width_mm = width_mm
         self.height_mm = 0.0
         """Set by whoever draws, once it is known."""
-        self._figure = Figure()
-        self._axes = self._figure.add_axes((0, 0, 1, 1))
-        self._axes.set_axis_off()
-        self._axes.set_autoscale_on(False)
-        self._fallback_fonts = False
+        self._top_mm = 0.0
+        self._shapes: list[tuple[float, Shape]] = []
 
-    def text(self, x: float, y: float, text: str, size_pt: float = SMALL_PT, colour: str = INK, **more: Any) -> None:
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        size_pt: float = SMALL_PT,
+        colour: str = INK,
+        ha: str = "left",
+        weight: str = "normal",
+        rotation: float = 0,
+    ) -> None:
         """One line, centred on `y` as its lower-case letters are, so that neighbours share a baseline."""
-        shown, families = drawable(text)
-        self._fallback_fonts |= len(families) > 1
-        drop_mm = 0 if "rotation" in more else size_pt * 0.11
-        # A ligature would make the PDF embed its font twice.
-        style: dict[str, Any] = {"size": size_pt, "color": colour, "family": families, "fontfeatures": ["-liga"]}
-        self._axes.text(x, y + drop_mm, shown, zorder=9, **style | more)
+        drop_pt, turn = size_pt * 0.31, math.radians(rotation)
+        x, y = x / MM_PER_PT + drop_pt * math.sin(turn), y / MM_PER_PT + drop_pt * math.cos(turn)
+        if text and math.isfinite(x + y):
+            self._shapes.append((9, Text(x, y, *drawable(text), size_pt, weight, colour, _BEFORE[ha], rotation)))
 
-    def lines(self, lines: Sequence[ArrayLike] | np.ndarray, colour: str, width_pt: float, **more: Any) -> None:
-        """Any number of polylines, as one path."""
-        if len(lines):
-            style = {"edgecolor": colour, "linewidth": width_pt, "fill": False, "joinstyle": "round"}
-            self._axes.add_artist(PathPatch(_joined(lines), clip_on=False, **style | more))
+    def lines(
+        self,
+        lines: Sequence[ArrayLike] | np.ndarray,
+        colour: str,
+        width_pt: float,
+        zorder: float = 1,
+        linestyle: str = "-",
+        capstyle: str = "butt",
+    ) -> None:
+        """Any number of polylines."""
+        self._add_lines(lines, Paint(colour, width_pt, linestyle=linestyle, capstyle=capstyle), zorder)
 
-    def boxes(self, boxes: Sequence[tuple[float, float, float, float]], colour: str, **more: Any) -> None:
-        """Filled rectangles, each as left, top, right, bottom."""
-        corners = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)] for x0, y0, x1, y1 in boxes]
-        self.lines(corners, "none", 0, **{"fill": True, "facecolor": colour, "zorder": 0} | more)
+    def areas(self, outlines: Sequence[ArrayLike], colour: str, opacity: float = 1, zorder: float = 0) -> None:
+        self._add_lines(outlines, Paint(fill=colour, fill_opacity=opacity), zorder)
+
+    def boxes(self, boxes: Sequence[Box], colour: str, zorder: float = 0) -> None:
+        self.areas(_corners(boxes), colour, zorder=zorder)
+
+    def frames(self, boxes: Sequence[Box], colour: str, width_pt: float) -> None:
+        self.lines(_corners(boxes), colour, width_pt, zorder=2, capstyle="round")
 
     def marks(self, x: ArrayLike, y: ArrayLike, symbol: Symbol, size_pt: float) -> None:
-        face = symbol.colour if symbol.filled else "white"
-        style = {"marker": symbol.marker, "ms": size_pt, "mec": symbol.colour, "mfc": face, "mew": 0.6}
-        self._axes.add_artist(Line2D(x, y, ls="", clip_on=False, zorder=5, **style))  # type: ignore[arg-type]
+        xy, paint = np.column_stack([x, y]), Paint(symbol.colour, 0.6, symbol.colour if symbol.filled else WHITE)
+        if len(xy := xy[np.isfinite(xy).all(axis=1)]):
+            self._shapes.append((5, Marks(xy / MM_PER_PT, symbol.marker, size_pt, paint)))
 
-    def circles(self, x: ArrayLike, y: ArrayLike, diameter_pt: np.ndarray, **more: Any) -> None:
-        self._axes.scatter(x, y, diameter_pt**2, clip_on=False, zorder=5, **more)
+    def circles(self, xy: np.ndarray, diameter_pt: np.ndarray, paint: Paint, zorder: float = 5) -> None:
+        if (known := np.isfinite(xy.sum(axis=1) + diameter_pt)).any():
+            self._shapes.append((zorder, Circles(xy[known] / MM_PER_PT, diameter_pt[known] / 2, paint)))
 
     def image(self, pixels: np.ndarray, left: float, top: float, width: float, height: float) -> None:
-        extent = (left, left + width, top + height, top)
-        self._axes.imshow(pixels, extent=extent, interpolation="none", aspect="auto", clip_on=False, zorder=0)
+        """`pixels` are (height, width, 3) bytes."""
+        self._shapes.append((0, Picture(pixels, tuple(np.array([left, top, width, height]) / MM_PER_PT))))
 
     def legend(self, entries: dict[str, Symbol], top: float, left: float = 1.0) -> float:
         """Entries flow from left to right. Returns the y below them."""
@@ -95,26 +110,34 @@ class Canvas:
             x += room + 3
         return y + 2.5
 
-    def save(self, stem: Path, pilot_mark: str) -> str:
-        """Write the PDF and the SVG, and return the SVG."""
-        top = -_MARK_MM if pilot_mark else 0
+    def inline(self, name: str) -> Markup:
+        """The SVG of a figure that has no files. `name` is its own on the page."""
+        return Markup(svg_of(self._sheet(), name)[1])
+
+    def save(self, stem: Path, pilot_mark: str) -> Markup:
+        """Write the PDF and the SVG, and return the SVG for the page."""
+        from sketchgaze.analysis.report.figures.pdf import write_pdf  # Slow to import, so only where it is used.
+
         if pilot_mark:
+            self._top_mm = -_MARK_MM
             size_pt = min(TEXT_PT, TEXT_PT * (self.width_mm - 3) / width_mm(pilot_mark, TEXT_PT))
-            self.boxes([(0, top, self.width_mm, -0.5)], "#fff1e3")
-            self.text(1, top + 2, pilot_mark, size_pt, WARN)
-        self._figure.set_size_inches(self.width_mm / 25.4, (self.height_mm - top) / 25.4)
-        self._axes.set(xlim=(0, self.width_mm), ylim=(self.height_mm, top))
-        # Journals want TrueType, but Matplotlib embeds the OpenType fonts of many scripts validly only as Type 3.
-        with mpl.rc_context({"pdf.fonttype": 3 if self._fallback_fonts else 42}), without_layout_tables():
-            self._figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
-        path = Path(f"{stem}.svg")
-        self._figure.savefig(path, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-        # The reader's machine may lack our font.
-        named = f"font-family: '{main_family()}'"
-        svg = path.read_text(encoding="utf-8").replace(named, f"{named}, Arial, Helvetica, sans-serif")
-        svg = re.sub(r' style="image-rendering[^"]*"', "", svg)  # It would break up thin lines in a shrunken picture.
-        path.write_text(svg, encoding="utf-8")
-        return svg
+            self.boxes([(0, -_MARK_MM, self.width_mm, -0.5)], "#fff1e3")
+            self.text(1, 2 - _MARK_MM, pilot_mark, size_pt, WARN)
+        write_pdf(sheet := self._sheet(), Path(f"{stem}.pdf"))
+        in_file, on_page = svg_of(sheet, stem.name)
+        Path(f"{stem}.svg").write_text(in_file, encoding="utf-8", newline="\n")
+        return Markup(on_page)
+
+    def _add_lines(self, lines: Sequence[ArrayLike] | np.ndarray, paint: Paint, zorder: float) -> None:
+        # A gap before each line makes its start one more place where the points resume.
+        gap = np.full((1, 2), np.nan)
+        xy = np.concatenate([gap, *(part for line in lines for part in (gap, np.reshape(line, (-1, 2))))])
+        if (known := np.isfinite(xy).all(axis=1)).any():
+            self._shapes.append((zorder, Lines(xy[known] / MM_PER_PT, ~np.roll(known, 1)[known], paint)))
+
+    def _sheet(self) -> Sheet:
+        shapes = [shape for _, shape in sorted(self._shapes, key=lambda layered: layered[0])]
+        return Sheet(shapes, *(mm / MM_PER_PT for mm in (self._top_mm, self.width_mm, self.height_mm - self._top_mm)))
 
 
 Drawing = tuple[Canvas, str]
@@ -133,26 +156,10 @@ def save_drawing(draw: Callable[[], Drawing], stem: Path, pilot_mark: str) -> Dr
     """Write the PDF and the SVG. A notebook's own Matplotlib settings neither reach them nor change."""
     stem.parent.mkdir(exist_ok=True)
     defaults = {name: value for name, value in mpl.rcParamsDefault.items() if name != "backend"}
-    with mpl.rc_context(defaults | _SETTINGS):  # type: ignore[arg-type]
+    with mpl.rc_context(defaults):  # type: ignore[arg-type]
         canvas, caption = draw()
-        svg = canvas.save(stem, pilot_mark)
-    # Matplotlib has escaped the text, but its style and group ids would leak into the page.
-    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
-    svg = re.sub(r"\n +", "\n", re.sub(r'<g id="[^"]*"', "<g", svg))
-    return Drawn(Markup(_LARGE_PICTURE.sub(_as_jpeg, svg)), caption, canvas.width_mm)
+        return Drawn(canvas.save(stem, pilot_mark), caption, canvas.width_mm)
 
 
-def _as_jpeg(png: re.Match[str]) -> str:
-    """A fraction of the size. The figure's own files stay lossless."""
-    packed = io.BytesIO()
-    Image.open(io.BytesIO(base64.b64decode(png[1]))).convert("RGB").save(packed, "JPEG", quality=90, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(packed.getvalue()).decode()
-
-
-def _joined(lines: Sequence[ArrayLike] | np.ndarray) -> Outline:
-    parts = [np.asarray(line, float) for line in lines]
-    codes = np.full(sum(map(len, parts)), Outline.LINETO, Outline.code_type)
-    codes[np.cumsum([0, *map(len, parts[:-1])])] = Outline.MOVETO
-    outline = Outline(np.concatenate(parts), codes)
-    outline.should_simplify = False
-    return outline
+def _corners(boxes: Sequence[Box]) -> list[list[tuple[float, float]]]:
+    return [[(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)] for x0, y0, x1, y1 in boxes]

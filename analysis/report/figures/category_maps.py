@@ -11,7 +11,17 @@ from sketchgaze.analysis.report.compared import ALPHA
 from sketchgaze.analysis.report.elements import Figure, level_title
 from sketchgaze.analysis.report.figures.canvas import Canvas, Drawing, Symbol
 from sketchgaze.analysis.report.figures.fonts import wrapped
-from sketchgaze.analysis.report.figures.pixels import DIVERGING, Mosaic, colour_bar, coloured, fitted, inked, resized
+from sketchgaze.analysis.report.figures.pixels import (
+    DIVERGING,
+    PAPER,
+    Mosaic,
+    colour_bar,
+    coloured,
+    fitted,
+    inked,
+    is_drawing,
+    resized,
+)
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.report.style import BLACK, INK, MUTED, PAGE_MM, SMALL_PT, TEXT_PT
 from sketchgaze.wording import pluralize, span, tenths, whole
@@ -30,7 +40,8 @@ def figures(results: Results) -> Iterator[Figure]:
             sketches, hotspots = results.arrays("category_sketch", level), clear_hotspots(results, level)
             title = level_title(results, "Figure 5. Category maps", level)
             draw = partial(_draw, maps, sketches, groups, hotspots, stimuli)
-            yield Figure("figure5", title, ("hotspots", "category_groups", "counts"), draw, level)
+            files = tuple(name for name in ("hotspots", "category_groups", "counts") if name in results.tables)
+            yield Figure("figure5", title, files, draw, level)
 
 
 def clear_hotspots(results: Results, level: str | None = None) -> pd.DataFrame:
@@ -48,6 +59,8 @@ def _draw(
 ) -> Drawing:
     """`maps` are M_c, or the U_c of a lone category. `stimuli` is each category's n."""
     few, marginal = len(maps) <= _APART_UP_TO, len(maps) > 1
+    drawn = all(map(is_drawing, sketches.values()))
+    sketches = sketches if few or drawn else {}  # A mean of photographs would only muddy the map under it.
     apart = few and bool(sketches)
     most, size_pt, tile_px = (8, TEXT_PT, 160) if few else (10, SMALL_PT, 128) if len(maps) <= 70 else (15, 5.5, 80)
     columns = max(5, math.ceil(len(maps) / math.ceil(len(maps) / most)))
@@ -72,9 +85,10 @@ def _draw(
                 canvas.text(left, top - (above + 0.6) * line_mm, line, size_pt)
             picture = coloured(resized(maps[category], size_px) / limit / 2 + 0.5, DIVERGING)
             if category in sketches:
-                ink = _stretched(resized(sketches[category], size_px))
+                ink = resized(sketches[category], size_px)
+                ink = _stretched(ink) if drawn else ink
                 if apart:
-                    mosaic.add(inked(np.ones(3), ink), left, top)
+                    mosaic.add(inked(PAPER, ink), left, top)
                 else:
                     picture = inked(picture, 0.4 * ink)
             boxes[category] = mosaic.add(picture, left, top + apart * (tile_mm + 0.6))
@@ -92,7 +106,7 @@ def _draw(
         f"n = {pluralize(stimuli.sum(), 'stimulus', 'stimuli')} in {pluralize(len(maps), 'category', 'categories')}"
     )
     sample += "; each category's n is in brackets." if few else f", {span(stimuli, whole)} in each."
-    return canvas, f"{_caption(bool(sketches), apart, marginal, len(hotspots) > 0)} {sample}"
+    return canvas, f"{_caption(bool(sketches), drawn, apart, marginal, len(hotspots) > 0)} {sample}"
 
 
 def _head_groups(canvas: Canvas, row_groups: list[str], headed: set[str], top: float, pitch: float) -> float:
@@ -110,7 +124,7 @@ def _stretched(mean_ink: np.ndarray) -> np.ndarray:
     return np.clip(mean_ink / max(float(np.quantile(mean_ink, 0.995)), 1e-6), 0, 1)
 
 
-def _caption(sketches: bool, apart: bool, marginal: bool, hotspots: bool) -> str:
+def _caption(sketches: bool, drawn: bool, apart: bool, marginal: bool, hotspots: bool) -> str:
     if marginal:
         caption = (
             "Each map is the category's mean standardised fixation map less the mean over categories (Eq. 4): red "
@@ -125,5 +139,5 @@ def _caption(sketches: bool, apart: bool, marginal: bool, hotspots: bool) -> str
     else:
         caption = "The mean of the stimuli's standardised fixation maps (Eq. 3)."
     if sketches:
-        caption += f" {'Above' if apart else 'In grey on'} each map is the mean of the category's images, darkened."
+        caption += f" {'Above' if apart else 'On'} each map is the mean of the category's images{', darkened' * drawn}."
     return caption

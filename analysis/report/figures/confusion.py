@@ -30,7 +30,7 @@ def confusion(cells: pd.DataFrame, _as_in_paper: bool) -> Drawing:
     canvas, left, top = Canvas(PAGE_MM if len(models) > 1 else COLUMN_MM), 5 + label_mm, 5.0
     side = min((canvas.width_mm - left + 4) / len(models) - 5, 20 + 6.0 * len(names))
     centres = (np.arange(len(labels)) + 0.5) * side / len(names)
-    canvas.text(2, top + side / 2, "Category shown", TEXT_PT, rotation=90, ha="center", va="center")
+    canvas.text(2, top + side / 2, "Category shown", TEXT_PT, ha="center", rotation=90)
     for centre, label in zip(centres, labels, strict=True):
         canvas.text(left - 1, top + centre, label, ha="right")
     for model in models:
@@ -40,10 +40,10 @@ def confusion(cells: pd.DataFrame, _as_in_paper: bool) -> Drawing:
         # Enlarged, because some PDF readers smooth a small image.
         cell_px = max(1, 480 // len(names))
         canvas.image(coloured(shares / limit, "Blues").repeat(cell_px, 0).repeat(cell_px, 1), left, top, side, side)
-        canvas.boxes([(left, top, left + side, top + side)], "none", fill=False, edgecolor=MUTED, lw=0.4, zorder=2)
+        canvas.frames([(left, top, left + side, top + side)], MUTED, 0.4)
         canvas.text(left + side / 2, top - 2.2, CATEGORY_MODELS[model], TEXT_PT, ha="center")
         for centre, label in zip(centres, labels, strict=True):
-            canvas.text(left + centre + 0.6, top + side + 1, label, rotation=90, rotation_mode="anchor", ha="right")
+            canvas.text(left + centre, top + side + 1, label, ha="right", rotation=90)
         canvas.text(left + side / 2, top + side + label_mm + 2.5, "Category predicted", TEXT_PT, ha="center")
         left += side + 5
     ticks = ["0", f"{limit / 2:.0%}", f"{'' if labels else '≥ '}{limit:.0%}"]

@@ -5,11 +5,9 @@ Matplotlib falls back glyph by glyph, but only through the families that it is g
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 
-from fontTools import subset
 from matplotlib.font_manager import FontProperties, findSystemFonts, fontManager, get_font
 from matplotlib.textpath import text_to_path
 
@@ -23,32 +21,27 @@ def main_family() -> str:
     return next(name for name in _PREFERRED if name in installed)
 
 
-@contextmanager
-def without_layout_tables() -> Iterator[None]:
-    """Embed fonts without the tables for placing glyphs, which a PDF has already placed.
-
-    Subsetting them is most of the time that a PDF takes, and Matplotlib has no setting for it.
-    """
-    options = subset.Options
-    subset.Options = partial(options, drop_tables=[*options().drop_tables, "GDEF", "GPOS", "GSUB", "MATH", "kern"])
-    try:
-        yield
-    finally:
-        subset.Options = options
-
-
-def drawable(text: str) -> tuple[str, list[str]]:
-    """`text` and the font families that cover it. A character that no font has is written as its code point."""
-    letters = [(letter, _family_with(letter)) for letter in unicodedata.normalize("NFC", text)]
-    shown = "".join(letter if family else f"<U+{ord(letter):04X}>" for letter, family in letters)
-    return shown, list(dict.fromkeys([main_family(), *(family for _, family in letters if family)]))
+@cache
+def font_of(families: tuple[str, ...], size_pt: float, weight: str = "normal") -> FontProperties:
+    return FontProperties(family=families, size=size_pt, weight=weight, style="normal", stretch="normal")
 
 
 @cache
+def drawable(text: str) -> tuple[str, tuple[str, ...]]:
+    """`text` and the font families that cover it. A character that no font has is written as its code point."""
+    letters = [(letter, _family_with(letter)) for letter in unicodedata.normalize("NFC", text)]
+    shown = "".join(letter if family else f"<U+{ord(letter):04X}>" for letter, family in letters)
+    return shown, tuple(dict.fromkeys([main_family(), *(family for _, family in letters if family)]))
+
+
+@cache
+def width_pt(shown: str, families: tuple[str, ...], size_pt: float, weight: str) -> float:
+    """Of what `drawable` gave."""
+    return text_to_path.get_text_width_height_descent(shown, font_of(families, size_pt, weight), ismath=False)[0]
+
+
 def width_mm(text: str, size_pt: float) -> float:
-    shown, families = drawable(text)
-    font = FontProperties(family=families, size=size_pt)
-    return text_to_path.get_text_width_height_descent(shown, font, ismath=False)[0] * MM_PER_PT
+    return width_pt(*drawable(text), size_pt, "normal") * MM_PER_PT
 
 
 def shortened(text: str, room_mm: float, size_pt: float) -> str:
@@ -72,7 +65,7 @@ def wrapped(name: str, room_mm: float, size_pt: float) -> list[str]:
 def _family_with(letter: str) -> str | None:
     if unicodedata.category(letter) in ("Cc", "Cs", "Cn"):
         return None
-    if get_font(fontManager.findfont(main_family())).get_char_index(ord(letter)):
+    if get_font(fontManager.findfont(font_of((main_family(),), 10))).get_char_index(ord(letter)):
         return main_family()
     for name, path in _upright_fonts():
         with suppress(OSError, RuntimeError):  # Removed since Matplotlib listed it, or a bitmap font.

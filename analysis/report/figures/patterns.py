@@ -162,7 +162,7 @@ def _course(canvas: Canvas, x: np.ndarray, y: np.ndarray, symbol: Symbol) -> Non
         np.column_stack([np.r_[x[run], x[run[::-1]]], np.r_[y[run, 1], y[run[::-1], 2]]])
         for run in runs(np.isfinite(y).all(axis=1))
     ]
-    canvas.lines(bands, "none", 0, fill=True, facecolor=symbol.colour, alpha=0.16)
+    canvas.areas(bands, symbol.colour, opacity=0.16)
     canvas.lines(
         [np.column_stack([x[run], y[run, 0]]) for run in runs(np.isfinite(y[:, 0]))], symbol.colour, 0.8, zorder=3
     )

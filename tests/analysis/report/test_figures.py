@@ -1,7 +1,7 @@
 import base64
 import io
 import itertools
-import re
+import subprocess
 import warnings
 from xml.etree import ElementTree
 
@@ -12,11 +12,15 @@ import pytest
 from PIL import Image
 
 from sketchgaze.analysis.analyze import analyze
-from sketchgaze.analysis.report.figures.canvas import Symbol, save_drawing
+from sketchgaze.analysis.dataset.fixation_table import included_fixations
+from sketchgaze.analysis.maps.examples import examples
+from sketchgaze.analysis.report.figures.canvas import Canvas, Symbol, save_drawing
 from sketchgaze.analysis.report.figures.dots import Panel, Series, dot_chart
 from sketchgaze.analysis.report.figures.fonts import drawable, shortened, width_mm
+from sketchgaze.analysis.report.figures.shapes import Paint
 from sketchgaze.analysis.report.style import BLUE
-from tests.analysis.report.tables import fixation_table, words
+from tests.analysis.report.tables import fixation_table
+from tests.browser import offline_page
 
 
 def chart(tmp_path, values):
@@ -28,6 +32,11 @@ def chart(tmp_path, values):
 
 def places(svg, tag):
     return [(item.text, float(item.get("x")), float(item.get("y"))) for item in svg.iterfind(f".//{{*}}{tag}")]
+
+
+def first_picture(svg):
+    data = svg.find(".//{*}image").get("{http://www.w3.org/1999/xlink}href").partition(",")[2]
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(data))), float)
 
 
 def test_a_mark_is_in_its_row_and_above_its_tick(tmp_path):
@@ -75,23 +84,68 @@ def test_the_gallery_puts_map_and_scanpath_on_the_ink_that_was_fixated(tmp_path)
     image.save(tmp_path / "images/cat/0.png")
     table = fixation_table().head(1).assign(x_px=300, y_px=60)
     analyze(table, tmp_path / "out", only="maps", stimuli=tmp_path / "images")
-    svg = (tmp_path / "out/figures/gallery.svg").read_text(encoding="utf-8")
-    data = re.search(r"base64,([^\"]+)", svg)[1]
-    pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB"), float)
+    root = ElementTree.parse(tmp_path / "out/figures/gallery.svg").getroot()
+    pixels = first_picture(root)
     left, right = pixels[:, :260], pixels[:, 262:]
     warm = np.argwhere(left[..., 2] < 200).mean(axis=0)
     dark = np.argwhere(right[..., 0] < 200).mean(axis=0)
     assert warm == pytest.approx(np.argwhere(left[..., 0] < 60).mean(axis=0), abs=1)
 
-    root = ElementTree.fromstring(svg)
-    scale_x, _, _, scale_y, x_pt, y_pt = map(float, root.find(".//{*}image").get("transform")[7:-1].split())
-    circle = root.find(".//{*}g[@id='PathCollection_1']//{*}use")
-    centre = float(circle.get("x")), float(circle.get("y"))
-    assert centre == pytest.approx((x_pt + (dark[1] + 262.5) * scale_x, y_pt + (dark[0] + 0.5) * scale_y), abs=0.6)
+    scale = float(root.find(".//{*}image").get("width")) / pixels.shape[1]
+    centre = [float(root.find(".//{*}circle").get(name)) for name in ("cx", "cy")]
+    assert centre == pytest.approx((dark[::-1] + np.array([262.5, 0.5])) * scale, abs=0.6)
 
 
-def test_the_gallery_is_bounded_and_spread_over_categories(tmp_path):
-    table = fixation_table([f"c{n:02}" for n in range(30)], ["a"], stimuli=2)
-    examples = analyze(table, tmp_path, only="maps").facts["examples"]
-    assert [example.category for example in examples] == [f"c{n:02}" for n in range(0, 30, 2)]
-    assert "n = 15 of 60 stimuli" in words(tmp_path / "report.html")
+def test_a_photograph_is_shown_bare_and_in_colour_and_its_marks_are_hollow(tmp_path):
+    table, across = fixation_table(["cat", "dog"], stimuli=1), np.linspace(0, 1, 400)[:, None]
+    for name, (left, right) in {"cat": ((200, 40, 30), (20, 90, 200)), "dog": ((90, 90, 90), (10, 10, 10))}.items():
+        (tmp_path / name).mkdir()
+        row = ((1 - across) * left + across * right).astype(np.uint8)
+        Image.fromarray(np.tile(row, (300, 1, 1))).save(tmp_path / name / "0.png")
+    analyze(table, tmp_path / "out", only="maps", stimuli=tmp_path)
+    gallery, maps = (ElementTree.parse(tmp_path / f"out/figures/{name}.svg") for name in ("gallery", "figure5_all"))
+    for figure, width_px in ((gallery, 256), (maps, 160)):
+        pixels = first_picture(figure)
+        top, left = np.argwhere(pixels[..., 1] < 60)[0]
+        ends = pixels[top + 50, [left, left + width_px - 1]]
+        assert ends == pytest.approx(np.array([(200, 40, 30), (20, 90, 200)]), abs=2)
+    filled = [len(group) for group in gallery.iterfind(".//{*}circle/..") if group.get("fill") != "none"]
+    assert sum(filled) == 6  # The first fixation of each viewing.
+
+
+def test_the_gallery_is_a_seeded_sample_that_favours_no_name_or_category():
+    table = included_fixations(fixation_table([f"c{n:02}" for n in range(30)], ["a"], stimuli=3))
+
+    def chosen(rows, seed):
+        return [example.stimulus.split("/") for example in examples(rows, {}, 1.0, seed)]
+
+    samples = [chosen(table, seed) for seed in range(4)]
+    assert samples[0] == chosen(table, 0) != samples[1]
+    assert all(len({category for category, _ in sample}) == 12 for sample in samples)
+    categories, names = map(set, zip(*itertools.chain(*samples), strict=True))
+    assert len(categories) > 20 and names == {"0", "1", "2"}
+    uneven = table.assign(category=np.where(table["stimulus"] < "c02", "rare", "common"))
+    assert sum(category < "c02" for category, _ in chosen(uneven, 0)) == 6
+
+
+def test_the_pdf_and_the_svg_show_the_same(tmp_path):
+    canvas, noise = Canvas(89), np.random.default_rng(0).integers(0, 255, (3, 5, 3), np.uint8)
+    canvas.height_mm = 40
+    canvas.image(noise.repeat(40, 0).repeat(40, 1), 2, 2, 20, 12)
+    canvas.areas([[(25, 2), (40, 2), (40, 14)]], BLUE, opacity=0.4)
+    canvas.lines([[(45, 2), (55, 12), (np.nan, 0), (60, 12), (70, 2)]], BLUE, 3, linestyle="--")
+    canvas.circles(np.array([(80.0, 8.0)]), np.array([25.0]), Paint(BLUE, 3))
+    for x, marker in enumerate("oDs^vPx"):
+        canvas.marks([5 + 10 * x], [20], Symbol(BLUE, marker), 16)
+    canvas.text(40, 32, "Right −", 24, ha="right", weight="bold")
+    canvas.text(80, 28, "Up", 24, ha="center", rotation=90)
+    drawn = save_drawing(lambda: (canvas, ""), tmp_path / "all", "PILOT")
+    (tmp_path / "all.html").write_text(f'<meta charset="utf-8"><body style="margin:0">{drawn.svg}', "utf-8")
+    with offline_page(tmp_path / "all.html") as page:
+        svg = Image.open(io.BytesIO(page.locator("svg").screenshot()))
+    subprocess.run(["pdftoppm", "-r", "96", "-png", "-singlefile", tmp_path / "all.pdf", tmp_path / "all"], check=True)
+    svg, pdf = (
+        np.asarray(image.convert("RGB").crop((0, 0, 336, 168)).reduce(8), float)
+        for image in (svg, Image.open(tmp_path / "all.png"))
+    )
+    assert np.abs(svg - pdf).max() < 50 < np.abs(svg - 255).max() / 4
