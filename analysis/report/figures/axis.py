@@ -23,6 +23,16 @@ def round_ticks(values: ArrayLike, most_steps: int) -> np.ndarray:
     return np.asarray(MaxNLocator(most_steps, steps=[1, 2, 5, 10]).tick_values(low, high if high > low else low + 1))
 
 
+def widest_label_mm(ticks: np.ndarray) -> float:
+    labels = _written(ticks)
+    return max(width_mm(label, SMALL_PT) for label in (labels[0], labels[-1]))
+
+
+def _written(ticks: np.ndarray) -> list[str]:
+    written = fixed(next((digits for digits in range(6) if np.abs(ticks.round(digits) - ticks).max() < 1e-8), 6))
+    return [written(tick) if tick else "0" for tick in ticks]
+
+
 @dataclass(frozen=True)
 class Axis:
     start_mm: float
@@ -40,15 +50,15 @@ class Axis:
 
     def labels(self) -> list[tuple[float, str]]:
         """Each tick's place and text."""
-        written = fixed(next((digits for digits in range(6) if np.allclose(self.ticks.round(digits), self.ticks)), 6))
-        return [(float(self.at(tick)), written(tick) if tick else "0") for tick in self.ticks]
+        return list(zip(self.at(self.ticks).tolist(), _written(self.ticks), strict=True))
 
     def draw_across(self, canvas: Canvas, y: float) -> None:
         marks = [[(x, y), (x, y + _TICK_MM)] for x in self.at(self.ticks)]
         canvas.lines([[(self.start_mm, y), (self.end_mm, y)], *marks], INK, 0.5)
-        labels, step_mm = self.labels(), (self.end_mm - self.start_mm) / (len(self.ticks) - 1)
-        every = math.ceil((max(width_mm(label, SMALL_PT) for _, label in (labels[0], labels[-1])) + 1) / step_mm)
-        for x, label in labels[np.abs(self.ticks).argmin() % every :: every]:
+        step_mm = (self.end_mm - self.start_mm) / (len(self.ticks) - 1)
+        every = math.ceil((widest_label_mm(self.ticks) + 1) / step_mm)
+        named = self.ticks[np.abs(self.ticks).argmin() % every :: every]
+        for x, label in zip(self.at(named), _written(named), strict=True):
             canvas.text(x, y + 2.4, label, colour=MUTED, ha="center")
 
     def draw_upright(self, canvas: Canvas, x: float) -> None:

@@ -62,7 +62,10 @@ def part_figures(variable: Compared) -> Iterator[Figure]:
     for level, own in variable.parts.groupby("level", sort=False):
         axis = "Dwell (ms)" if own["unit"].iloc[0] else "Fixations"
         title = f"Looking at each part, {quoted(str(level))} against {quoted(variable.reference)}"
-        draw = partial(_one_scale, own.set_index("words"), axis, str(level))
+        parts = own["words"].str.partition(" on ")[2]
+        # A rare part's interval may reach far below 0, which no mean can, and would flatten the rest.
+        rows = own.set_index(parts).assign(**{low: own[low].clip(0).to_numpy() for low in (_LEVEL[1], _REFERENCE[1])})
+        draw = partial(_one_scale, rows, axis, str(level))
         yield Figure(f"part_differences_{safe_name(variable.by)}", title, _FILES, draw, str(level), folded=True)
 
 

@@ -1,12 +1,13 @@
 """The dot chart behind most figures: a row for each category, with estimates and intervals in panels side by side."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from sketchgaze.analysis.report.figures.axis import Axis, round_ticks
+from sketchgaze.analysis.report.figures.axis import Axis, round_ticks, widest_label_mm
 from sketchgaze.analysis.report.figures.canvas import Canvas, Symbol
 from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
 from sketchgaze.analysis.report.style import COLUMN_MM, LINE, PAGE_MM, SMALL_PT, STRIPE, TEXT_PT
@@ -57,8 +58,11 @@ def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Canvas:
     column_mm = canvas.width_mm / columns
     labels = [shortened(name, 22 if columns > 1 else 38, size_pt) + after for name, after in rows.items()]
     label_mm = max(width_mm(label, size_pt) for label in labels) + 2.5
-    panel_mm = (column_mm - label_mm + _GAP_MM - 3) / len(panels) - _GAP_MM
-    ticks = [_ticks(panel, panels, panel_mm) for panel in panels]
+    ticks = [_ticks(panel, panels, (column_mm - label_mm + 3.5) / len(panels) - _GAP_MM) for panel in panels]
+    # The label of an axis's end stands out by half its width.
+    overhangs = [widest_label_mm(panel_ticks) / 2 for panel_ticks in ticks]
+    gap_mm = max([_GAP_MM, *(one + other + 1.5 for one, other in itertools.pairwise(overhangs))])
+    panel_mm = (column_mm - label_mm + gap_mm - max(3, overhangs[-1] + 0.8)) / len(panels) - gap_mm
 
     legend = {item.label: item.symbol for panel in panels for item in panel.series if item.label}
     legend |= {rule.label: rule.symbol for panel in panels for rule in panel.rules if rule.label}
@@ -75,7 +79,7 @@ def dot_chart(rows: dict[str, str], panels: list[Panel]) -> Canvas:
             axis = Axis(left, left + panel_mm, panel_ticks)
             _draw_frame(canvas, panel, axis, top, top + pitch * per_column, size_pt)
             _draw_estimates(canvas, panel, axis, names[chosen], y, pitch, 2.0 if dense else 3.0 if depth > 2 else 3.6)
-            left += panel_mm + _GAP_MM
+            left += panel_mm + gap_mm
     canvas.height_mm = top + pitch * per_column + 8.5
     return canvas
 
@@ -104,7 +108,8 @@ def _draw_frame(canvas: Canvas, panel: Panel, axis: Axis, top: float, bottom: fl
         ha="center",
     )
     if panel.title:
-        canvas.text(axis.middle_mm, top - 2.2, panel.title, size_pt, ha="center")
+        middle_mm = min(axis.middle_mm, canvas.width_mm - 0.8 - width_mm(panel.title, size_pt) / 2)
+        canvas.text(middle_mm, top - 2.2, panel.title, size_pt, ha="center")
     for rule in panel.rules:
         canvas.lines(verticals(np.array(rule.at) * panel.factor), rule.symbol.colour, 0.7, linestyle=rule.symbol.dashes)
 

@@ -12,10 +12,10 @@ from sketchgaze.analysis.report.elements import Figure
 from sketchgaze.analysis.report.figures.axis import Axis, round_ticks
 from sketchgaze.analysis.report.figures.canvas import Canvas, Drawing, Symbol
 from sketchgaze.analysis.report.figures.differences import level_legend, level_symbols
-from sketchgaze.analysis.report.figures.fonts import shortened
+from sketchgaze.analysis.report.figures.fonts import shortened, width_mm
 from sketchgaze.analysis.report.figures.pixels import DIVERGING, Mosaic, colour_bar, coloured
 from sketchgaze.analysis.report.results import Results, records
-from sketchgaze.analysis.report.style import BLACK, COLUMN_MM, LINE, MUTED, PAGE_MM, TEXT_PT
+from sketchgaze.analysis.report.style import BLACK, COLUMN_MM, LINE, MUTED, PAGE_MM, SMALL_PT, TEXT_PT, WHITE
 from sketchgaze.files import safe_name
 from sketchgaze.wording import whole
 
@@ -73,6 +73,7 @@ def _maps(maps: dict[str, tuple[np.ndarray, np.ndarray]], looking: str, sample: 
     )
     caption = (
         f"The difference in the share of a viewing's {looking} in each cell, with all stimuli scaled to one frame. "
+        "Red is more for the level named first. "
         + (
             f"Outlines mark the clear clusters (adjusted p ≤ {ALPHA}); colour elsewhere may be noise."
             if outlines
@@ -189,6 +190,8 @@ def _rose(shares: pd.DataFrame, symbols: dict[str, Symbol], sample: str) -> Draw
     canvas.lines(rings + [points(np.array([0, _RADIUS_MM]), direction) for direction in DIRECTIONS], LINE, 0.4)
     for at, label in radius.labels()[1:]:
         x, y = points(at + 1.3, 67.5)
+        half_mm = width_mm(f"{label}%", SMALL_PT) / 2 + 0.2
+        canvas.boxes([(x - half_mm, y - 1.1, x + half_mm, y + 1)], WHITE, zorder=2)
         canvas.text(x, y, f"{label}%", colour=MUTED, ha="center")
     for direction, words in list(DIRECTIONS.items())[::2]:
         x, y = points(_RADIUS_MM + (2.5 if direction % 180 else 5), direction)

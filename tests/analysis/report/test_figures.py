@@ -56,6 +56,15 @@ def test_160_categories_fit_a_journal_page_without_overlap(tmp_path):
     assert all(abs(a[0] - b[0]) > 100 or abs(a[1] - b[1]) > 7 for a, b in itertools.combinations(labels, 2))
 
 
+def test_the_ticks_of_neighbouring_panels_neither_touch_nor_leave_the_figure():
+    values = pd.DataFrame({"estimate": [-40_000.0, 40_000.0]}, index=["a", "b"])
+    panels = [Panel("", "", [Series("", Symbol(BLUE), values)])] * 2
+    svg = ElementTree.fromstring(dot_chart({"a": "", "b": ""}, panels).inline("chart"))
+    ticks = [(x * 25.4 / 72, width_mm(text, 6) / 2) for text, x, _ in places(svg, "text") if "0" in text]
+    edges = [edge for x, half in ticks for edge in (x - half, x + half)]
+    assert len(ticks) >= 6 and (np.diff([*edges, 183]) > 0.5).all()
+
+
 def test_any_name_is_drawn_without_a_missing_glyph(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
