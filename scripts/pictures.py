@@ -33,6 +33,12 @@ from sketchgaze.stimuli.images import image_size
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 CONSOLE_TRIAL, CONSOLE_AFTER_MS = 8, 2000
+PARTS_OF_REPORT = {
+    "comparison": "#comparison_condition .drawing",
+    "gallery": "#gallery .drawing",
+    "category-maps": "#figure5_mixed .drawing",
+    "viewer": "#sv[aria-busy=false]",
+}
 
 
 def save(image: Image.Image, name: str) -> None:
@@ -81,15 +87,14 @@ class PicturedConsole(ConsoleLink):
     def on_samples(self, samples: Floats, now_ms: float) -> None:
         super().on_samples(samples, now_ms)
         self._window.take(self._take_news())
-        is_viewing = (self._state.trial, self._state.scene.show) == (CONSOLE_TRIAL, "stimulus")
-        if is_viewing and now_ms > self._onset_ms + CONSOLE_AFTER_MS:
-            self._save("console")
+        if (self._state.trial, self._state.scene.show) == (CONSOLE_TRIAL, "stimulus"):
+            time.sleep(0.04)  # In real time, so that the threads that load the sketch and judge the trials keep up.
+            if now_ms > self._onset_ms + CONSOLE_AFTER_MS:
+                self._save("console")
 
     def _save(self, name: str) -> None:
         if name in self._due:
             self._due.remove(name)
-            time.sleep(1)  # Another thread loads the sketch.
-            self._window.take({})
             save(ImageQt.fromqpixmap(self._window.grab()), name)
 
 
@@ -114,7 +119,15 @@ def report(study: Study) -> None:
 
 
 def photograph(page_path: Path) -> None:
-    pass
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+    ):
+        page = browser.new_page(viewport={"width": 1280, "height": 900}, offline=True)
+        page.goto(page_path.as_uri())
+        save(Image.open(io.BytesIO(page.screenshot())), "report")
+        for name, selector in PARTS_OF_REPORT.items():
+            save(Image.open(io.BytesIO(page.locator(selector).screenshot())), name)
 
 
 PICTURES: dict[str, Callable[[Study], None]] = {"trial": trial, "console": console, "report": report}
