@@ -6,10 +6,12 @@ command -v apt-get >/dev/null || exit 0
 qt="libegl1 libgl1 libfontconfig1 libdbus-1-3 libglib2.0-0 libxkbcommon0"
 window="$qt libglu1-mesa libgl1-mesa-dri libxss1"
 console="libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxkbcommon-x11-0"
+grep -q '^ID=ubuntu' /etc/os-release && firefox=firefox || firefox=firefox-esr
+browsers="chromium $firefox webkit2gtk-driver poppler-utils"
 case $1 in
     venv) wanted="python3-venv" ;;
     demo) wanted="$window $console"; [ -n "${DISPLAY:-}" ] || wanted="$wanted xvfb xauth" ;;
-    test) wanted="$window $console xvfb xauth xdotool openbox x11-xserver-utils iproute2 git chromium libatomic1 fonts-noto-core fonts-noto-cjk" ;;
+    test) wanted="$window $console xvfb xauth xdotool openbox x11-xserver-utils iproute2 git $browsers libatomic1 fonts-noto-core fonts-noto-cjk" ;;
     test-windows) wanted="$window xvfb xauth wine wine64 binutils-mingw-w64-x86-64" ;;
 esac
 
