@@ -1,7 +1,7 @@
 """Real Lab Streaming Layer for tests and benchmarks, in a network namespace that has nothing but loopback.
 
 Everywhere else liblsl cannot be loaded, by this process or by any that it starts, so no test can look for a stream on
-a real network. A test that needs it is marked `lsl`.
+a real network. A test that needs it is marked `lsl`. Firefox and WebKit are kept offline in such a namespace too.
 """
 
 import ctypes
@@ -59,7 +59,7 @@ def _enter(settings):
     """As `unshare -rn` does."""
     maps = {"setgroups": "deny", "uid_map": f"0 {os.getuid()} 1", "gid_map": f"0 {os.getgid()} 1"}
     if ctypes.CDLL(None, use_errno=True).unshare(_NEW_USER | _NEW_NETWORK):
-        raise OSError(ctypes.get_errno(), "tests of LSL need a user namespace; see whether `unshare -rn true` works")
+        raise OSError(ctypes.get_errno(), "this test needs a user namespace; see whether `unshare -rn true` works")
     for name, text in maps.items():
         Path("/proc/self", name).write_text(text)
     os.environ["PATH"] += ":/usr/sbin:/sbin"

@@ -158,7 +158,7 @@ def _beyond_the_sentence(results: Results, variable: Compared) -> Iterator[str]:
 def _cautions(results: Results, variable: Compared) -> Iterator[str]:
     """The gist of `_scope`."""
     if not variable.rows["clear"].any():
-        yield "A small difference may still exist."
+        yield "That does not show that they are alike."
     elif apart := [units for units in ("participants", "stimuli") if variable.is_between(units)]:
         yield f"The levels also have different {listed(apart)}."
     if warning := results.facts.get(f"unequal rates ({variable.by})"):

@@ -15,7 +15,7 @@ from sketchgaze.errors import as_flags
 from sketchgaze.files import safe_name
 from sketchgaze.wording import listed, sentence
 
-_MOST_REASONS = 8
+_MOST_REASONS, _ROWS_ON_A_SHEET = 8, 50
 
 Columns = dict[str, Callable[[Any], str]]
 """Each header, and how its cell is written from a row of `DataFrame.itertuples`."""
@@ -53,10 +53,15 @@ class Table:
     """The result files that it links to. A name without an ending is a table's."""
     note: str = ""
     open_rows: int = 16
-    """A longer table is folded away, and print leaves it to its `files`."""
+    """A longer table is folded away."""
     most_rows: int = 400
     sortable: bool = True
     kind = "table"
+
+    @property
+    def always_printed(self) -> bool:
+        """Even if it is folded. A listing, which is long or never open, is left to its file."""
+        return not self.files or (self.open_rows > 0 and len(self.rows) <= _ROWS_ON_A_SHEET)
 
     @cached_property
     def cells(self) -> list[list[str]]:

@@ -15,7 +15,7 @@ from sketchgaze.analysis.report.figures.canvas import Drawn
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.report.summary import default_title, headline
 from sketchgaze.errors import notice
-from sketchgaze.wording import pluralize
+from sketchgaze.wording import listed, pluralize
 
 _PAGE_BYTES = 24_500_000  # Many mail servers refuse more than 25 MB.
 _VIEWER_SHARE, _DOWNLOADS_SHARE = 0.17, 0.11  # Of the page: the least for the one, and the most for the other.
@@ -61,7 +61,7 @@ def page_html(
     def take(wanted: Iterable[str], room_bytes: int) -> int:
         """Put in the page those that fit. Returns the bytes that they take."""
         taken = 0
-        for name in sorted(set(wanted) - inside, key=lambda name: (sizes[name], name)):
+        for name in sorted((sizes.keys() & wanted) - inside, key=lambda name: (sizes[name], name)):
             if taken + sizes[name] + _MARKUP_BYTES <= room_bytes:
                 taken += sizes[name] + _MARKUP_BYTES
                 inside.add(name)
@@ -76,8 +76,9 @@ def page_html(
     has_viewer = len(fragment) <= room
     take(names, min(room - len(fragment) * has_viewer, int(_DOWNLOADS_SHARE * _PAGE_BYTES)))
 
-    if lost := [pluralize(n, "figure") for n in [len(drawn.keys() - inside)] if n] + ["the viewer"] * (not has_viewer):
-        notice(f"To stay small enough to email, report.html leaves out {' and '.join(lost)}. It says so in each place.")
+    absent = len(drawn.keys() - inside)
+    if lost := [pluralize(absent, "figure")] * bool(absent) + ["the viewer"] * (not has_viewer):
+        notice(f"To stay small enough to email, report.html leaves out {listed(lost)}. It says so in each place.")
     if room < 0:
         notice(f"report.html is still too large to email, at {(_PAGE_BYTES - room) / 1e6:.1f} MB.")
     stored = {name: base64.b64encode((folder / name).read_bytes()).decode() for name in names if name in inside}

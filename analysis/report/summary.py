@@ -58,4 +58,4 @@ def _notes(results: Results, pools: bool, charted: bool) -> Iterator[str]:
         which = "Apart from the comparison, this" if results.compared else "This"
         yield f"{which} summary pools the {results.by}s {some(results.named_levels, 'other')}."
     if charted:
-        yield "In the charts, a filled dot is a clear result, and its line is the 95% interval."
+        yield "In the charts, lines are 95% intervals, and a dot is filled only if its result is clear."

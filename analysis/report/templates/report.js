@@ -68,5 +68,5 @@ copy.addEventListener("click", async () => {
   copy.parentElement.querySelector("[role=status]").textContent = copied ? "Copied." : "It is selected: press Ctrl+C or ⌘C.";
 });
 
-// Print leaves what is folded to its file, but for each level's figures and for tables that have no file.
+// Print leaves what is folded to its file, except for these.
 addEventListener("beforeprint", () => all("details.printed").forEach((fold) => { fold.open = true; }));

@@ -1,6 +1,7 @@
 """A page that would be too large to email leaves things out, and says what and where they are."""
 
 import re
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -8,7 +9,10 @@ import pytest
 import sketchgaze as sg
 from benchmarks.cohorts import cohort
 from sketchgaze.analysis.report import page
-from tests.analysis.report.tables import section
+from sketchgaze.analysis.report.contents import CONTENTS
+from sketchgaze.analysis.report.elements import Figure
+from sketchgaze.analysis.report.figures import charts
+from tests.analysis.report.tables import fixation_table, section
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +56,13 @@ def test_the_viewer_gets_the_room_that_is_left_or_is_said_to_be_missing(rewritte
     assert whole_bytes - 30_000 < len(within(whole_bytes, lambda room_bytes: "x" * room_bytes).encode()) <= whole_bytes
     assert len(within(whole_bytes, lambda room_bytes: "x" * (room_bytes + 1)).encode()) <= whole_bytes
     assert "the viewer is left out" in section(folder, "viewer") and "leaves out the viewer" in caplog.text
+
+
+def test_a_figure_may_name_a_table_that_was_not_made(tmp_path):
+    drawing = partial(charts._congruency, sg.analyze(fixation_table(), tmp_path, only="ioc").tables["ioc_by_category"])
+    with mock.patch.dict(CONTENTS, {("x", "X"): [lambda results: [Figure("figure9", "Ninth", ("absent",), drawing)]]}):
+        sg.analyze(fixation_table(), tmp_path, only="ioc")
+    assert "Ninth" in section(tmp_path, "x") and "absent" not in section(tmp_path, "x")
 
 
 def test_text_is_never_left_out_and_a_page_that_stays_too_large_says_so(rewritten, caplog):
