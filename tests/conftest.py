@@ -28,7 +28,7 @@ def shared():
     folder = Path(__file__).resolve().parents[2] / "shared"
     if not (folder / "data").is_dir():
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("the real data in ../shared is missing")
+        stop("the real data in ../shared is missing: docs/reference/test-data.md says how to get it")
     return folder
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from scripts import reference
 from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.session.model import COLUMNS
 from sketchgaze.experiment.simulate import simulate
 from sketchgaze.tables import write_table
 from tests.studies import small_study
@@ -62,12 +63,30 @@ def linked_from(*pages):
 
 
 def test_every_page_is_in_an_index():
-    indexes = [ROOT / "README.md", *ROOT.glob("docs/README.md")]
+    indexes = [ROOT / "README.md", ROOT / "docs/README.md"]
     assert not {page.resolve() for page in PAGES} - linked_from(*indexes)
 
 
 def test_every_picture_is_used():
     assert not {path.resolve() for path in ROOT.glob("docs/images/*")} - linked_from(ROOT / "README.md", *PAGES)
+
+
+def test_a_test_that_lacks_the_real_data_names_a_page_that_lists_it():
+    (page,) = re.findall(r"is missing: (\S+)", (ROOT / "tests/conftest.py").read_text("utf-8"))
+    code = "".join(
+        path.read_text("utf-8") for folder in ("tests", "benchmarks") for path in ROOT.glob(f"{folder}/**/*.py")
+    )
+    read = set(re.findall(r'(?:shared / "data(?:/|" / ")|DATA / ")(\w+)', code))
+    assert "sketches" in read and not {
+        folder for folder in read if f"`{folder}`" not in (ROOT / page).read_text("utf-8")
+    }
+
+
+def test_every_column_of_a_session_is_in_the_manual():
+    text = "".join((ROOT / f"docs/reference/{name}.md").read_text("utf-8") for name in ("files", "detection"))
+    assert not {name for table, columns in COLUMNS.items() for name in (table, *columns)} - set(
+        re.findall(r"\w+", text)
+    )
 
 
 def test_the_generated_pages_agree_with_the_code():
