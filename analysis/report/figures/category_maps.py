@@ -59,8 +59,8 @@ def _draw(
 ) -> Drawing:
     """`maps` are M_c, or the U_c of a lone category. `stimuli` is each category's n."""
     few, marginal = len(maps) <= _APART_UP_TO, len(maps) > 1
-    drawn = all(map(is_drawing, sketches.values()))
-    sketches = sketches if few or drawn else {}  # A mean of photographs would only muddy the map under it.
+    drawn = {category: ink for category, ink in sketches.items() if is_drawing(ink)}
+    sketches = sketches if few else drawn  # A mean of photographs would only muddy the map under it.
     apart = few and bool(sketches)
     most, size_pt, tile_px = (8, TEXT_PT, 160) if few else (10, SMALL_PT, 128) if len(maps) <= 70 else (15, 5.5, 80)
     columns = max(5, math.ceil(len(maps) / math.ceil(len(maps) / most)))
@@ -86,7 +86,7 @@ def _draw(
             picture = coloured(resized(maps[category], size_px) / limit / 2 + 0.5, DIVERGING)
             if category in sketches:
                 ink = resized(sketches[category], size_px)
-                ink = _stretched(ink) if drawn else ink
+                ink = _stretched(ink) if category in drawn else ink
                 if apart:
                     mosaic.add(inked(PAPER, ink), left, top)
                 else:
@@ -106,7 +106,7 @@ def _draw(
         f"n = {pluralize(stimuli.sum(), 'stimulus', 'stimuli')} in {pluralize(len(maps), 'category', 'categories')}"
     )
     sample += "; each category's n is in brackets." if few else f", {span(stimuli, whole)} in each."
-    return canvas, f"{_caption(bool(sketches), drawn, apart, marginal, len(hotspots) > 0)} {sample}"
+    return canvas, f"{_caption(bool(drawn), apart, marginal, len(hotspots) > 0)} {sample}"
 
 
 def _head_groups(canvas: Canvas, row_groups: list[str], headed: set[str], top: float, pitch: float) -> float:
@@ -124,7 +124,7 @@ def _stretched(mean_ink: np.ndarray) -> np.ndarray:
     return np.clip(mean_ink / max(float(np.quantile(mean_ink, 0.995)), 1e-6), 0, 1)
 
 
-def _caption(sketches: bool, drawn: bool, apart: bool, marginal: bool, hotspots: bool) -> str:
+def _caption(drawings: bool, apart: bool, marginal: bool, hotspots: bool) -> str:
     if marginal:
         caption = (
             "Each map is the category's mean standardised fixation map less the mean over categories (Eq. 4): red "
@@ -138,6 +138,8 @@ def _caption(sketches: bool, drawn: bool, apart: bool, marginal: bool, hotspots:
         )
     else:
         caption = "The mean of the stimuli's standardised fixation maps (Eq. 3)."
-    if sketches:
-        caption += f" {'Above' if apart else 'On'} each map is the mean of the category's images{', darkened' * drawn}."
+    if apart:
+        caption += " Above each map is the mean of the category's images." + " Drawings are darkened." * drawings
+    elif drawings:
+        caption += " On each map is the mean of the category's drawings, darkened."
     return caption

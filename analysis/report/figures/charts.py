@@ -141,9 +141,9 @@ def part_similarity(similarity: pd.DataFrame, as_in_paper: bool) -> Drawing:
     rows, order = _rows(similarity, "order_effect", "n")
     caption = (
         "Left: how much more alike two people's sequences of parts are than the same sequences shuffled. Only this "
-        "shows a shared order. Staying on a part for several fixations lowers it, so a value below 0 is no finding. "
-        "Middle and right: their similarity (1 is identical), and its z-score against random parts. Those also depend "
-        f"on which parts people look at, in whatever order. Marks are over pairs of viewings, and {_INTERVALS}. "
+        "shows a shared order. Staying on a part lowers it, so a value below 0 is no finding. "
+        "Middle: their similarity (1 is identical). Right: its z-score against random parts. These two also rise when "
+        f"people look at the same parts in any order. Marks are over pairs of viewings, and {_INTERVALS}. "
         f"n = {pluralize(similarity['n'].sum(), 'sequence')} in {_categories(rows)}; each "
         f"category's n is in brackets.{order}"
     )
@@ -195,7 +195,7 @@ def _rows(table: pd.DataFrame, value: str, n: str) -> tuple[dict[str, str], str]
     if ranked:
         table = table.sort_values(value, ascending=False, kind="stable")
     rows = {name: f" ({whole(count)})" for name, count in zip(table["category"], table[n], strict=True)}
-    return rows, " Categories are ranked by one mark, which makes even noise look like a trend." if ranked else ""
+    return rows, " Categories are ranked, so even noise looks like a trend." if ranked else ""
 
 
 def _categories(rows: dict[str, str]) -> str:

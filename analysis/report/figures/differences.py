@@ -32,11 +32,12 @@ _DIFFERENCE = ["estimate", "ci_low", "ci_high"]
 _CLEAR, _UNCLEAR = f"Clear difference (adjusted p ≤ {ALPHA})", "No clear difference"
 _LABEL_MM, _MEANS_MM, _DIFFERENCE_MM, _ESTIMATE_MM, _P_MM = 38, (43, 82), (91, 131), 168, 181.5
 _LINE_MM, _AXIS_MM = 2.5, 4.4
+_SYMBOLS = tuple(map(Symbol, COLOURS, "oDs^vP"))
 
 
 def level_symbols(reference: str, levels: list[str]) -> dict[str, Symbol]:
     """The same in every figure of a variable. Shapes differ too, for print in grey."""
-    return dict(zip([reference, *levels], map(Symbol, COLOURS, "oDs^vP"), strict=False))
+    return dict(zip([reference, *levels], _SYMBOLS, strict=False))
 
 
 def level_legend(canvas: Canvas, symbols: dict[str, Symbol], others: dict[str, Symbol] | None = None) -> float:
@@ -53,7 +54,7 @@ def figures(variable: Compared) -> Iterator[Figure]:
         return
     for measure, own in rows.groupby("measure", sort=False):
         axis = with_unit(*own[["words", "unit"]].iloc[0])
-        draw = partial(_one_scale, own.set_index("level", drop=False), axis, "The level in the row")
+        draw = partial(_one_scale, own.set_index("level", drop=False), axis, "The level in the row", _SYMBOLS[1])
         yield Figure(name, f"{title}: {own['words'].iloc[0]}", _FILES, draw, str(measure))
 
 
@@ -65,7 +66,8 @@ def part_figures(variable: Compared) -> Iterator[Figure]:
         parts = own["words"].str.partition(" on ")[2]
         # A rare part's interval may reach far below 0, which no mean can, and would flatten the rest.
         rows = own.set_index(parts).assign(**{low: own[low].clip(0).to_numpy() for low in (_LEVEL[1], _REFERENCE[1])})
-        draw = partial(_one_scale, rows, axis, str(level))
+        symbol = level_symbols(variable.reference, variable.levels).get(str(level), _SYMBOLS[1])
+        draw = partial(_one_scale, rows, axis, str(level), symbol, " A mean's interval is cut at 0.")
         yield Figure(f"part_differences_{safe_name(variable.by)}", title, _FILES, draw, str(level), folded=True)
 
 
@@ -128,12 +130,11 @@ def _interval(canvas: Canvas, axis: Axis, row: Any, columns: list[str], y: float
     canvas.marks([x], [y], symbol, 3.4)
 
 
-def _one_scale(rows: pd.DataFrame, axis: str, level: str) -> Drawing:
+def _one_scale(rows: pd.DataFrame, axis: str, level: str, of_level: Symbol, note: str = "") -> Drawing:
     """A row for each of `rows`, named by its index. They have one unit, and so share a scale."""
     factor, reference = factor_of(rows["unit"].iloc[0]), rows["reference"].iloc[0]
-    of_reference, of_level = level_symbols(reference, [level]).values()
     means = [
-        Series(shortened(reference, 80, SMALL_PT), of_reference, rows[_REFERENCE]),
+        Series(shortened(reference, 80, SMALL_PT), _SYMBOLS[0], rows[_REFERENCE]),
         Series(shortened(level, 80, SMALL_PT), of_level, rows[_LEVEL]),
     ]
     differences = [
@@ -152,7 +153,7 @@ def _one_scale(rows: pd.DataFrame, axis: str, level: str) -> Drawing:
             apart=False,
         ),
     ]
-    return dot_chart(dict.fromkeys(rows.index, ""), panels), _caption(rows)
+    return dot_chart(dict.fromkeys(rows.index, ""), panels), _caption(rows) + note
 
 
 def _caption(rows: pd.DataFrame) -> str:

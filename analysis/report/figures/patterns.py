@@ -111,7 +111,8 @@ def _courses(
     """`titles` has each measure's title, and the factor that its values are shown by."""
     names, canvas = list(courses["measure"].unique()), Canvas(PAGE_MM)
     columns = 2 if len(names) in (1, 2, 4) else 3
-    first, pitch, bars_mm = level_legend(canvas, symbols) + 1, PAGE_MM / columns, _BAR_MM * (len(symbols) - 1)
+    bar = {"Bar above a plot: clear difference": Symbol(MUTED, "")} if len(clusters) else {}
+    first, pitch, bars_mm = level_legend(canvas, symbols, bar) + 1, PAGE_MM / columns, _BAR_MM * (len(symbols) - 1)
     for place, name in enumerate(names):
         left, top = place % columns * pitch + 10, first + place // columns * (_PLOT_MM + bars_mm + 14)
         rows, (title, factor) = courses[courses["measure"] == name], titles[name]

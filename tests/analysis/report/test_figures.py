@@ -3,6 +3,7 @@ import io
 import itertools
 import subprocess
 import warnings
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib as mpl
@@ -15,10 +16,11 @@ from sketchgaze.analysis.analyze import analyze
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.examples import examples
 from sketchgaze.analysis.report.figures.canvas import Canvas, Symbol, save_drawing
+from sketchgaze.analysis.report.figures.differences import part_figures
 from sketchgaze.analysis.report.figures.dots import Panel, Series, dot_chart
 from sketchgaze.analysis.report.figures.fonts import drawable, shortened, width_mm
 from sketchgaze.analysis.report.figures.shapes import Paint
-from sketchgaze.analysis.report.style import BLUE
+from sketchgaze.analysis.report.style import BLUE, GREEN, VERMILION
 from tests.analysis.report.tables import fixation_table
 from tests.browser import offline_page
 
@@ -158,3 +160,15 @@ def test_the_pdf_and_the_svg_show_the_same(tmp_path):
         for image in (svg, Image.open(tmp_path / "all.png"))
     )
     assert np.abs(svg - pdf).max() < 50 < np.abs(svg - 255).max() / 4
+
+
+def test_a_level_keeps_its_colour_in_the_figure_of_parts_and_no_mean_reaches_below_zero():
+    ends_ms = {"mean": 300, "ci_low": -2000, "ci_high": 900}
+    means = {f"{side}_{end}": ms for side in ("level", "reference") for end, ms in ends_ms.items()}
+    row = {"level": "c", "reference": "a", "words": "dwell on a part on top", "unit": "ms", "clear": False}
+    row |= {"estimate": 50, "ci_low": 10, "ci_high": 90, "participants": 4, "stimuli": 4}
+    variable = SimpleNamespace(by="cue", reference="a", levels=["b", "c"], parts=pd.DataFrame([row | means]))
+    canvas, caption = next(part_figures(variable)).draw()
+    svg = canvas.inline("parts")
+    assert GREEN in svg and VERMILION not in svg and ">a part on top<" in svg
+    assert "−" not in svg and "cut at 0" in caption
