@@ -36,7 +36,7 @@ def beside_the_paper(results: Results) -> Iterator[Element]:
         f"be high without the effect, so no answer above rests on them. The last column is quoted from {CITATION}."
     )
     frame = pd.DataFrame(rows, columns=["level", "measure", "ours", "published"])
-    yield Table("Beside the paper", frame, words, numbers, note=note, open_rows=len(rows))
+    yield Table("These results and the published ones", frame, words, numbers, note=note, open_rows=len(rows))
 
 
 def _comparisons(results: Results, level: str) -> Iterator[tuple[str, str, str]]:

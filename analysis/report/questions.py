@@ -138,7 +138,8 @@ def _order(results: Results, rows: pd.DataFrame) -> _Found:
     verdict = _judged(
         len(clear) > 0,
         len(tested) > 0,
-        f"In {len(clear)} of {categories}, people tend to go through the parts in the same order.",
+        f"In {len(clear)} of {categories}, people agree on the order more than by chance, by up to "
+        f"{fixed(3)(clear['order_effect'].max())} on a scale from 0 to 1.",
         "In every category, the agreement on the order of parts could be chance.",
     )
     if tested.empty:
@@ -169,7 +170,7 @@ def _parts(results: Results, rows: pd.DataFrame) -> _Found | None:
         (new["gain_ci_low"] > 0).any(),
         new["gain_ci_low"].notna().any(),
         "On a new stimulus, guessing the fixated part from gaze beats always naming the commonest one.",
-        "On a new stimulus, always naming the commonest part may do as well as guessing from gaze.",
+        "On a new stimulus, guessing from gaze does not clearly beat always naming the commonest part.",
     )
     details = (
         f"On new stimuli, always naming the commonest part was right for {percent(first.accuracy - first.gain)} of "

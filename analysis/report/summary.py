@@ -14,9 +14,11 @@ _PLURALS = {"stimulus": "stimuli", "category": "categories"}
 
 
 def default_title(results: Results) -> str:
-    """The name of a folder or a file may be a person's, so the levels name the study."""
-    names = some(map(quoted, results.named_levels), "other", 3)
-    return f"Eye-tracking {'studies' if len(results.named_levels) > 1 else 'study'} {names}".strip()
+    """The name of a folder or a file may be a person's, so the levels name the study, or else its categories."""
+    if levels := results.named_levels:
+        return f"Eye-tracking {'studies' if levels[1:] else 'study'} {some(map(quoted, levels), 'other', 3)}"
+    categories = sorted(results.fixations["category"].unique())
+    return "Eye-tracking study" + f" of {some(categories, 'other', 3)}" * (len(categories) > 1)
 
 
 def headline(results: Results) -> dict[str, str]:

@@ -93,7 +93,7 @@ def test_the_answers_repeat_the_tables(tmp_path):
         tables["category_summary"].query(f"split == '{split}' and durations").iloc[0]
         for split in ("subject", "stimulus")
     )
-    assert "saw different categories" not in page
+    assert page.startswith("Eye-tracking study of cat, dog and fish") and "saw different categories" not in page
     assert (
         f"Yes. On new stimuli, where chance is 33.3%, the rate was {new.mean_rate:.1%} (95% CI {new.ci_low:.1%}" in page
     )

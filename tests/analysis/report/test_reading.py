@@ -49,7 +49,7 @@ def test_the_summary_is_short_and_answers_each_question_beside_a_chart(results, 
     assert len(answers) == 6 and answers[0].locator("h3").text_content() == "Do the regimes differ?"
     for answer in answers:
         said = answer.locator("h3 + p").text_content()
-        assert re.fullmatch(r"(Yes\. |Not clearly\. )?[^.]{20,160}\.", said) and answer.locator("svg").count()
+        assert re.fullmatch(r"(Yes\. |Not clearly\. )?([^.]|\.\d){20,160}\.", said) and answer.locator("svg").count()
     prose = " ".join(page.locator("#summary :is(h3, p):not(.chart *)").all_text_contents())
     assert len(prose.split()) < 250 and len(re.findall(r"\d[\d,.]*", prose)) < 15
     assert re.search(r"(?i)“best”.{40}", words(results / "report.html"))[0].startswith("“Best” is the name of")
