@@ -108,6 +108,6 @@ def sections_of(results: Results) -> Iterator[Section]:
     for (name, title), contents in CONTENTS.items():
         elements = [element for content in contents for element in content(results)]
         elements = [element for element in elements if not (isinstance(element, Table) and element.rows.empty)]
-        elements += reasons(results.left_out(name))
+        elements += reasons(questions.left_out(results, name))
         if elements:
             yield Section(name, title, elements)

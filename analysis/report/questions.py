@@ -15,7 +15,7 @@ from sketchgaze.analysis.report.figures.charts import PART_MODELS
 from sketchgaze.analysis.report.figures.overview import Chart, Row, signed
 from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.errors import as_flags
-from sketchgaze.wording import estimate, fixed, hundredths, listed, percent, pluralize, some, span, tenths
+from sketchgaze.wording import estimate, fixed, hundredths, listed, percent, pluralize, sentence, some, span, tenths
 
 _CI = "95% CI "
 _MODELS = {"best": "the model “best”", "paper": "the paper's method", "pmap": "the paper's model"}
@@ -62,6 +62,14 @@ def in_full(section: str) -> Content:
             yield Paragraphs([(question, f"{found.verdict}{reason} {found.details}".strip() + pooled)])
 
     return paragraphs
+
+
+def left_out(results: Results, section: str) -> dict[str, str]:
+    """A list of the models that were not run may be where a reader first meets `best`."""
+    return {
+        name: f"{sentence(why)} {_BEST}" if name.startswith(f"{section} by ") and name.endswith(" best") else why
+        for name, why in results.left_out(section).items()
+    }
 
 
 def _asked(results: Results, only: str | None = None) -> Iterator[tuple[str, str, pd.DataFrame, _Found]]:

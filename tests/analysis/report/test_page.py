@@ -105,6 +105,7 @@ def test_the_answers_repeat_the_tables(tmp_path):
 def test_a_perfect_score_is_not_passed_off_as_certain(tmp_path):
     analyze(fixation_table(), tmp_path, only="categories", models="paper")
     assert "the rate was 100.0% (95% CI " in words(tmp_path / "report.html")
+    assert "by best. Not asked for (--models paper). “Best” is the name of" in section(tmp_path, "categories")
 
 
 def test_the_summary_warns_when_the_viewer_gives_the_category_away(tmp_path):
