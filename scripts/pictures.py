@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont, ImageQt
+from PIL import Image, ImageDraw, ImageFont, ImageOps, ImageQt
 from playwright.sync_api import sync_playwright
 from PyQt6.QtWidgets import QApplication
 
@@ -33,16 +33,13 @@ from sketchgaze.stimuli.images import image_size
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 CONSOLE_TRIAL, CONSOLE_AFTER_MS = 8, 2000
-PARTS_OF_REPORT = {
-    "comparison": "#comparison_condition .drawing",
-    "gallery": "#gallery .drawing",
-    "category-maps": "#figure5_mixed .drawing",
-    "viewer": "#sv[aria-busy=false]",
-}
+MARGIN_PX = 12
+FIGURES = {"comparison": "comparison_condition", "gallery": "gallery", "category-maps": "figure5_mixed"}
+VIEW = "stimulus=cat/01&participant=P01&only=P01&only=P02&only=P03&layers=paths+close"
 
 
 def save(image: Image.Image, name: str) -> None:
-    image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(IMAGES / f"{name}.png", optimize=True)
+    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(IMAGES / f"{name}.png", optimize=True)
 
 
 def trial(study: Study) -> None:
@@ -119,15 +116,36 @@ def report(study: Study) -> None:
 
 
 def photograph(page_path: Path) -> None:
+    def shot(selector: str, down_to: str = "") -> Image.Image:
+        """An element with a margin, or only its top as far as the end of another."""
+        box, last = (page.locator(one).bounding_box() for one in (selector, down_to or selector))
+        assert box and last
+        clip = box | {"y": box["y"] + page.evaluate("scrollY"), "height": last["y"] + last["height"] - box["y"]}
+        image = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True)))
+        return ImageOps.expand(image, MARGIN_PX, "white")
+
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
     ):
         page = browser.new_page(viewport={"width": 1280, "height": 900}, offline=True)
-        page.goto(page_path.as_uri())
-        save(Image.open(io.BytesIO(page.screenshot())), "report")
-        for name, selector in PARTS_OF_REPORT.items():
-            save(Image.open(io.BytesIO(page.locator(selector).screenshot())), name)
+        page.goto(f"{page_path.as_uri()}#viewer?{VIEW}")
+        page.wait_for_selector("#sv[aria-busy=false]")
+        page.add_style_tag(content="body > .pilot { position: static } * { outline: none !important }")
+        save(shot("body", down_to="#summary"), "report")
+        save(shot("#sv", down_to="#sv-trace"), "viewer")
+        for name, figure in FIGURES.items():
+            save(shot(f"#{figure} .drawing"), name)
+
+        summary = shot("#summary")
+        height_px = summary.height - 2 * MARGIN_PX
+        page.add_style_tag(content=f"#sv-stage {{ width: 480px !important; height: {height_px}px !important }}")
+        page.check("#sv-heat")
+        sketch = shot("#sv-stage")
+        overview = Image.new("RGB", (sketch.width + summary.width, summary.height), "white")
+        overview.paste(sketch)
+        overview.paste(summary, (sketch.width, 0))
+        save(overview, "overview")
 
 
 PICTURES: dict[str, Callable[[Study], None]] = {"trial": trial, "console": console, "report": report}
