@@ -131,7 +131,7 @@ def photograph(page_path: Path) -> None:
         page = browser.new_page(viewport={"width": 1280, "height": 900}, offline=True)
         page.goto(f"{page_path.as_uri()}#viewer?{VIEW}")
         page.wait_for_selector("#sv[aria-busy=false]")
-        page.add_style_tag(content="body > .pilot { position: static } * { outline: none !important }")
+        page.add_style_tag(content="body > .pilot, nav { position: static } * { outline: none !important }")
         save(shot("body", down_to="#summary"), "report")
         save(shot("#sv", down_to="#sv-trace"), "viewer")
         for name, figure in FIGURES.items():
