@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from sketchgaze.analysis.dataset.sessions import judge_trials
+from sketchgaze.analysis.dataset.sessions import JUDGED_TABLES, judge_trials
 from sketchgaze.analysis.dataset.stored import Conflict, SessionRef, check_plan, plan_note, protocol_note, read_places
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.analysis.formats.importers.summary import describe_folder, folder_status
@@ -60,7 +60,7 @@ def status(study_folder: Path | str) -> pd.DataFrame:
     study = open_study(study_folder)
     planned = Counter(study.plan["participant"].tolist())
     rows, sessions, notes = [], {}, list[str]()
-    places, unfilled = read_places(study, ("trials", "quality"), notes), without_successor(study)
+    places, unfilled = read_places(study, JUDGED_TABLES, notes), without_successor(study)
     for participant in study.participants:
         row: dict[str, Any] = {
             "participant": participant,
@@ -108,8 +108,8 @@ def _progress(study: Study, ref: SessionRef) -> dict[str, Any]:
     session = ref.session
     verdicts = judge_trials(ref, set())
     done, whole = verdicts.viewed, verdicts.participant_reason
-    left_out = session.trials.iloc[done].assign(reason=[verdicts.reasons[row] for row in done]).query("reason != ''")
-    trials = [f"trial {row.trial}, {row.stimulus}: {row.reason}" for row in left_out.itertuples()]
+    numbers, stimuli = (session.trials[name].tolist() for name in ("trial", "stimulus"))
+    trials = [f"trial {numbers[row]}, {stimuli[row]}: {reason}" for row in done if (reason := verdicts.reasons[row])]
     next_step = ""
     if not session.complete:
         next_step = _resume_command(study, session)

@@ -1,8 +1,9 @@
 """Giving a participant's place to another, without leaving out usable data by mistake."""
 
+import dataclasses
 from pathlib import Path
 
-from sketchgaze.analysis.dataset.sessions import judge_trials
+from sketchgaze.analysis.dataset.sessions import JUDGED_TABLES, judge_trials
 from sketchgaze.analysis.dataset.stored import read_places
 from sketchgaze.errors import InputError
 from sketchgaze.experiment.participant_files import ParticipantFiles
@@ -42,9 +43,11 @@ def replace(
 def loss_by_replacing(study: Study, participant: str, *, pilots: bool) -> str:
     """What to say before a participant with usable trials is replaced, or ""."""
     study.check_known(participant)
-    place = read_places(study, ("trials", "phases", "quality"))[participant]
+    place = read_places(study)[participant]
     try:
         ref = None if place.withdrawn else place.recording()
+        if ref and ref.kind == "session":
+            ref = dataclasses.replace(ref, session=ref.read(JUDGED_TABLES))
     except InputError:  # Files that are damaged or in conflict give no usable trial.
         return ""
     if ref is None or (ref.session.pilot and not pilots):

@@ -20,6 +20,7 @@ from sketchgaze.protocols.rig import PAPER_RIG, Rig, load_rig
 from sketchgaze.protocols.study import Study, open_study
 
 _TRIALS_PER_WORKER = 400  # Fewer do not repay the start of a process.
+_MEMORY_MB, _WORKER_MB, _TRIAL_MB = 3500, 200, 0.4  # For all workers; and what each needs, at 500 Hz.
 
 
 def simulate(
@@ -53,7 +54,8 @@ def simulate(
     if taken := len(everyone) - len(free):
         notice(f"{taken} of {len(everyone)} places already have a session, were left or are spare, and stay so.")
     trials = len(study.plan) * len(free) // len(everyone)
-    workers = max(1, min(cpu_count(), trials // _TRIALS_PER_WORKER))
+    room = int(_MEMORY_MB / (_WORKER_MB + _TRIAL_MB * len(study.plan) / len(everyone)))
+    workers = max(1, min(cpu_count(), trials // _TRIALS_PER_WORKER, room))
     # A few batches for each worker, so that the study is sent to them a few times and not once for each participant.
     count = len(free) if workers == 1 else min(len(free), 8 * workers)
     jobs = (

@@ -19,6 +19,7 @@ from sketchgaze.files import is_abandoned_scratch, refuse_open
 from sketchgaze.protocols.markers import INTAKE, WITHDRAWN, Marker, markers_in, read_marker
 from sketchgaze.protocols.personal import personal_columns
 from sketchgaze.protocols.study import open_study
+from sketchgaze.stimuli.catalogue import STIMULUS_SUFFIXES
 from sketchgaze.wording import listed
 
 _PACKED = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".xz", ".bz2", ".xlsx", ".xls", ".ods")
@@ -71,15 +72,19 @@ class _Search:
 
     def __init__(self, files: ParticipantFiles) -> None:
         self._files, self._who, study = files, files.participant, files.study
-        self._paths = sorted(study.folder.rglob("*"))
+        paths = list(study.folder.rglob("*"))
         self._refs, self._damaged = dict[Path, SessionRef](), set[Path]()
         self._markers = dict[Path, Marker]()
-        for path in filter(Path.is_file, self._paths):
+        for path in filter(Path.is_file, paths):
             try:
                 self._refs |= {path: ref} if (ref := open_ref(path)) else {}
                 self._markers |= {path: marker} if (marker := read_marker(path)) else {}
             except (InputError, OSError):  # On Windows, even a lock that is held cannot be read.
                 self._damaged.add(path)
+        # Nearly all files are stimuli. Each has been opened, and one that proved no recording needs no further look.
+        found, depth = {*self._refs, *self._markers, *self._damaged}, len(study.folder.parts)
+        self._paths = sorted(path for path in paths if path in found or not _is_stimulus(path, depth))
+        self._refs = dict(sorted(self._refs.items()))
         markers = markers_in(files.withdrawal.parent, WITHDRAWN)
         markers = {path: marker for path, marker in markers.items() if marker.is_of(study.id, self._who)}
         of_study = [ref for ref in self._refs.values() if self._is_of_study(ref)]
@@ -175,6 +180,12 @@ class _Search:
             return False
         with path.open(encoding="utf-8", errors="replace") as lines:
             return any(map(find_id, lines))
+
+
+def _is_stimulus(path: Path, depth: int) -> bool:
+    """By its name and place alone. `depth` is that of the study's folder."""
+    is_image = path.suffix.lower() in STIMULUS_SUFFIXES or path.suffix == ".json"
+    return is_image and path.parts[depth] == "stimuli" and not path.name.startswith(".")
 
 
 def _start_of(ref: SessionRef) -> str:

@@ -41,9 +41,10 @@ class Marker:
 
 
 def read_marker(path: Path) -> Marker | None:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        if found := _FIRST_LINE.fullmatch(file.readline(500).strip()):
-            return Marker(*found.groups(""))
+    with path.open("rb", buffering=0) as file:
+        line, *_ = file.read(500).splitlines() or [b""]
+    if found := _FIRST_LINE.fullmatch(line.decode("utf-8-sig", "replace").strip()):
+        return Marker(*found.groups(""))
     found = _NAME_OF_FORMAT_1.match(path.name)
     return Marker(WITHDRAWN, found[1], "") if found else None
 

@@ -96,8 +96,9 @@ class Phase(Section):
     @field_validator("show")
     @classmethod
     def _spelt_rightly(cls, show: str) -> str:
-        close = difflib.get_close_matches(show.lower(), SHOWS, 1, cutoff=0.75)
-        if show not in SHOWS and (close or not show.isidentifier()):
+        if show in SHOWS:
+            return show
+        if difflib.get_close_matches(show.lower(), SHOWS, 1, cutoff=0.75) or not show.isidentifier():
             raise ValueError(f"It should be one of {', '.join(SHOWS)}, or a name unlike those for a screen of your own")
         return show
 

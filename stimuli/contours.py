@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 import shapely
 from PIL import Image
+from pydantic_core import from_json
 
 from sketchgaze.errors import InputError
 from sketchgaze.files import sha256
@@ -108,7 +110,7 @@ def _read_json(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes. Save it without the image data.")
-        document = json.loads(path.read_bytes())
+        document = _parsed(path.read_bytes())
     except InputError:
         raise
     except (OSError, ValueError, RecursionError) as error:
@@ -118,6 +120,14 @@ def _read_json(path: Path) -> dict[str, Any]:
     if len(document["shapes"]) > MAX_SHAPES:
         raise InputError(f"{path} has over {MAX_SHAPES:,} shapes, which is the limit. Merge or remove some.")
     return document
+
+
+def _parsed(data: bytes) -> Any:
+    """Pydantic's parser is three times as quick on points. Python's also takes a byte-order mark, and UTF-16."""
+    try:
+        return from_json(data)
+    except ValueError:
+        return json.loads(data)
 
 
 def _drawn_on_px(document: dict[str, Any], stimulus: Stimulus, problems: list[str]) -> Floats:
@@ -198,6 +208,8 @@ def _repaired(shape: shapely.Geometry, place: str) -> shapely.Geometry:
 
 def _tangled(corners: Floats) -> bool:
     """Crossings can grow with the square of the points, and the repair's time and memory with them."""
+    if math.comb(len(corners), 2) <= MAX_CROSSINGS:
+        return False
     corners = corners[np.diff(corners, axis=0, prepend=np.inf).any(axis=1)]
     lefts, rights = np.sort([corners[:-1, 0], corners[1:, 0]], axis=0)
     pairs_overlapping_in_x = (np.searchsorted(np.sort(lefts), rights, "right") - np.arange(len(lefts)) - 1).sum()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_columns import RowLocator
-from sketchgaze.analysis.dataset.viewings import viewing_numbers
+from sketchgaze.analysis.dataset.viewings import least_in_group, viewing_numbers
 from sketchgaze.analysis.findings import POOLED
 from sketchgaze.errors import InputError
 from sketchgaze.tables.layout import quote_cell
@@ -27,8 +27,9 @@ def check_fixations(table: pd.DataFrame, locate: RowLocator) -> None:
     remedy = "Give different stimuli different names, such as <category>/<name>."
     _check_constant(table, "category", stimulus, "stimulus", remedy, locate)
     remedy = "A viewing has one size and one scale. If it was shown twice, number the showings in a column trial."
+    excluded_apart = np.where(included, viewing, len(table) + np.arange(len(table)))
     for name in ("stimulus_width_px", "stimulus_height_px", "px_per_degree"):
-        _check_constant(table, name, np.where(included, viewing, -1 - np.arange(len(table))), "viewing", remedy, locate)
+        _check_constant(table, name, excluded_apart, "viewing", remedy, locate)
     _check_constant(table, "pilot", viewing, "viewing", "Give the pilot a name of their own.", locate)
     _check_order(table, viewing, included, locate)
 
@@ -92,11 +93,10 @@ def _check_numbers(table: pd.DataFrame, included: np.ndarray, locate: RowLocator
 def _check_constant(
     table: pd.DataFrame, name: str, groups: np.ndarray, group: str, remedy: str, locate: RowLocator
 ) -> None:
-    values = pd.factorize(table[name])[0]
-    _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
-    if (differs := values != values[firsts[members]]).any():
+    values, firsts = pd.factorize(table[name])[0], least_in_group(np.arange(len(table)), groups)
+    if (differs := values != values[firsts]).any():
         row = int(np.argmax(differs))
-        first = firsts[members[row]]
+        first = firsts[row]
         raise InputError(
             f"{locate(row)}: {name} is {_value(table, name, row)}, but {_value(table, name, first)} in "
             f"{locate.short(first)} for the same {group}, {quote_cell(table['stimulus'].iloc[row])}. {remedy}"

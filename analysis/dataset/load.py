@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset import decisions, fixation_table, gaze
@@ -206,7 +207,9 @@ def _dataset(
         )
     for cohort in cohorts:
         if cohort.table is not None:
-            table = cohort.table.set_axis([escape_filename(cohort.path or cohort.source_name)] * len(cohort.table))
+            table = cohort.table.set_axis(
+                pd.Index([escape_filename(cohort.path or cohort.source_name)]).repeat(len(cohort.table))
+            )
             own = {participant: person for (name, participant), person in persons.items() if name == cohort.name}
             table = table.assign(participant=map_texts(table["participant"], own.__getitem__).array)
             table = fixation_table.with_first_fixations(table, keep=keep_first, drop=drop_first)
@@ -337,8 +340,8 @@ def _joined(tables: list[pd.DataFrame], has_sessions: bool) -> pd.DataFrame:
     """One checked table. Each of `tables` has the names of its rows' files as its index, and sessions come first."""
     if not tables:
         return fixation_table.read_fixation_table(pd.DataFrame(columns=REQUIRED))
-    table = pd.concat(tables, keys=range(len(tables)))
-    source, files = (table.index.get_level_values(level) for level in (0, 1))
+    table = pd.concat(tables)
+    source, files = np.repeat(range(len(tables)), list(map(len, tables))), table.index
     table = table[[*COLUMNS, *further_columns(table)]].reset_index(drop=True)
     if len(tables) > 1:
         table = with_columns(table, {name: to_variable(table[name]) for name in further_columns(table)})

@@ -22,6 +22,8 @@ from sketchgaze.tables.cells import map_texts, with_columns
 INTERRUPTED = "interrupted"
 UNNAMED = "no stimulus is named"
 REPEAT = "repeat of a sketch already seen"
+JUDGED_TABLES = ("trials", "phases", "quality")
+"""Those that `judge_trials` needs."""
 PLACEMENT = {
     **dict.fromkeys(PAIRING, str),
     "showing": int,

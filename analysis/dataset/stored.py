@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.events.annotate import measure_trials, with_events
@@ -187,28 +188,28 @@ def check_plan(ref: SessionRef, study: Study) -> None:
 def _plan_changes(session: Session, study: Study) -> Iterator[tuple[int, str, str, str]]:
     """Each cell of plan.csv that is not what the session holds: its trial, its column, and both values."""
     if holds_place(session):
-        names, everyones = _planned_trials(study)
-        planned = everyones.get(session.participant, {})
-        trials = session.trials[~session.trials["practice"] & (session.trials["stimulus"] != "")]
-        for name in names:
+        (columns, rows), trials = _planned_trials(study), session.trials
+        counted = np.flatnonzero(~trials["practice"].to_numpy() & (trials["stimulus"].to_numpy() != "")).tolist()
+        numbers = trials["trial"].tolist()
+        for name, planned in columns.items():
             cells = trials[name].tolist() if name in trials and name not in MEASURED else [""] * len(trials)
-            for trial, cell in zip(trials["trial"].tolist(), cells, strict=True):
-                recorded, now = variable_text(cell), variable_text(planned.get(trial, {}).get(name, ""))
+            for trial, cell in ((numbers[at], cells[at]) for at in counted):
+                row = rows.get((session.participant, trial))
+                recorded, now = variable_text(cell), "" if row is None else planned[row]
                 # A condition that is spelt otherwise would be another level in later sessions.
                 if recorded != now and (name == "condition" or plain_cell(recorded) != plain_cell(now)):
                     yield trial, name, recorded, now
 
 
 @functools.lru_cache(maxsize=2)
-def _planned_trials(study: Study) -> tuple[list[str], dict[str, dict[int, dict[str, Any]]]]:
-    """The columns to compare, and the rows by participant and trial. A lab may edit its notes on people at any time."""
+def _planned_trials(study: Study) -> tuple[dict[str, list[str]], dict[tuple[str, int], int]]:
+    """The columns to compare, and the row of each participant and trial. Notes on people may be edited at any time."""
     skipped = ["participant", "trial", "block", "category", *personal_columns(study.rows, study.protocol)]
     # A plan still runs without its `condition` or `cue`, so their loss must show here.
-    columns = study.plan.columns.union(["condition", "cue"], sort=False)
-    planned = defaultdict[str, dict[int, dict[str, Any]]](dict)
-    for row in study.plan.to_dict("records"):
-        planned[row["participant"]][row["trial"]] = row
-    return list(columns.drop(skipped)), planned
+    plan = study.plan.reindex(columns=study.plan.columns.union(["condition", "cue"], sort=False), fill_value="")
+    keys = zip(plan["participant"].tolist(), plan["trial"].tolist(), strict=True)
+    columns = {name: list(map(variable_text, plan[name].tolist())) for name in plan.columns.drop(skipped)}
+    return columns, {key: row for row, key in enumerate(keys)}
 
 
 def plan_note(session: Session, study: Study) -> str:

@@ -25,14 +25,26 @@ SHORTEST_SACCADE_MS = 20.0
 
 def viewing_numbers(table: pd.DataFrame, key: Sequence[str] = VIEWING) -> np.ndarray:
     """For each row, the number of its group, from 0 in the order of `key`."""
-    return table.groupby(list(key), dropna=False).ngroup().to_numpy(np.int64)
+    # A group's rows mostly follow each other, so only the first of each such run is looked up.
+    begins = np.arange(len(table)) == 0
+    for values in (table[name].array for name in key):
+        begins[1:] |= pd.Series(values[1:] != values[:-1]).to_numpy(bool, na_value=True)
+    return (
+        table.loc[begins, list(key)].groupby(list(key), dropna=False).ngroup().to_numpy(np.int64)[begins.cumsum() - 1]
+    )
 
 
 def showing_numbers(table: pd.DataFrame, apart_by: Sequence[str]) -> np.ndarray:
     """The column `showing`, if rows that differ in any of `apart_by` belong to different viewings."""
-    pairing = viewing_numbers(table, PAIRING)
-    numbers = table.groupby([pairing, *apart_by], dropna=False).ngroup()
-    return (numbers - numbers.groupby(pairing).transform("min")).to_numpy() + 1
+    pairing, numbers = viewing_numbers(table, PAIRING), viewing_numbers(table, [*PAIRING, *apart_by])
+    return numbers - least_in_group(numbers, pairing) + 1
+
+
+def least_in_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, the least of the whole numbers `values` in its group. Groups are numbered from 0."""
+    least = np.full(groups.max(initial=0) + 1, values.max(initial=0))
+    np.minimum.at(least, groups, values)
+    return least[groups]
 
 
 def further_columns(table: pd.DataFrame) -> list[str]:

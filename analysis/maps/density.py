@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import eigh_tridiagonal
 
 from sketchgaze.analysis.dataset.fixation_table import included_fixations
 from sketchgaze.analysis.maps.viewings import Viewings, ranges, to_viewings
@@ -50,7 +49,8 @@ def draw(xy: np.ndarray, sigma: np.ndarray, weight: np.ndarray, size_px: tuple[i
             gaussians(xy[rows, axis], sigma[rows, axis], (np.arange(side) + 0.5) / side)
             for axis, side in enumerate(size_px)
         )
-        image += down.T @ (across * weight[rows, None])
+        product = down.T @ (across * weight[rows, None])
+        image = image + product if start else product
     return image
 
 
@@ -135,6 +135,8 @@ def _pixel_rule(side_px: int, nodes: int) -> np.ndarray:
 
     With a node for each pixel the rule is the pixels themselves, so small stimuli need no other treatment.
     """
+    from scipy.linalg import eigh_tridiagonal  # It is slow to import, and `draw` does without it.
+
     if side_px <= nodes:
         rule = np.stack([(np.arange(side_px) + 0.5) / side_px, np.full(side_px, side_px**-0.5)])
         return np.pad(rule, ((0, 0), (0, nodes - side_px)))

@@ -1,8 +1,9 @@
 """Scoring a saliency model's maps against fixations, with the conventions of the MIT/Tübingen benchmark."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from PIL import Image
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import SourceOptions, load_sources
+from sketchgaze.analysis.events.spans import pieces
 from sketchgaze.analysis.findings import Findings, for_each_level
 from sketchgaze.analysis.maps.density import draw
 from sketchgaze.analysis.maps.saliency_files import find_maps, read_map
@@ -63,8 +65,9 @@ def _scores(viewings: Viewings, paths: Mapping[str, Path], durations: bool) -> F
         viewings.paths.bounds[viewings.stimulus_runs],
         np.flatnonzero([name in paths for name in viewings.stimuli]),
     )
+    pixels = lru_cache(maxsize=_MAX_THREADS)(partial(_pixels, viewings.paths.xy))
     jobs = (
-        delayed(_score)(viewings, number, slice(*bounds[number : number + 2]), paths[viewings.stimuli[number]])
+        delayed(_score)(viewings, number, slice(*bounds[number : number + 2]), paths[viewings.stimuli[number]], pixels)
         for number in mapped
     )
     with one_thread():
@@ -79,7 +82,16 @@ def _scores(viewings: Viewings, paths: Mapping[str, Path], durations: bool) -> F
     return Findings({"scores": table}, notes=sorted({note for _, notes in results for note in notes}))
 
 
-def _score(viewings: Viewings, stimulus: int, own: slice, path: Path) -> tuple[list[float], list[str]]:
+def _pixels(xy: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Where each fixation lies in a flattened map of this size."""
+    # A whole number of pixels, divided by the side and multiplied again, can fall just short of itself.
+    column, row = np.minimum(xy * (width, height) + 1e-9, (width - 1, height - 1)).astype(int).T
+    return row * width + column
+
+
+def _score(
+    viewings: Viewings, stimulus: int, own: slice, path: Path, pixels: Callable[[int, int], np.ndarray]
+) -> tuple[list[float], list[str]]:
     width, height = viewings.size_px[stimulus].tolist()
     if width * height > MAX_PIXELS:
         raise InputError(
@@ -94,9 +106,7 @@ def _score(viewings: Viewings, stimulus: int, own: slice, path: Path) -> tuple[l
         notes.append("Maps of another size than their stimulus are stretched to it, bilinearly.")
     if saliency.min() < 0:
         notes.append("Maps with negative values are lifted to 0 for SIM and KL. Give densities, not their logarithms.")
-    # A whole number of pixels, divided by the side and multiplied again, can fall just short of itself.
-    column, row = np.minimum(viewings.paths.xy * (width, height) + 1e-9, (width - 1, height - 1)).astype(int).T
-    everywhere = saliency[row, column]
+    everywhere = saliency.take(pixels(width, height))
     fixated = everywhere[own]
     observed = as_density(
         draw(viewings.paths.xy[own], viewings.sigma[own], viewings.paths.duration[own], (width, height))
@@ -108,7 +118,9 @@ def _score(viewings: Viewings, stimulus: int, own: slice, path: Path) -> tuple[l
 
 def nss(saliency: np.ndarray, fixated: np.ndarray) -> float:
     """The mean z-score of the `fixated` values among all of the map's; 0 for a flat map."""
-    return float((fixated.mean() - saliency.mean()) / saliency.std()) if np.ptp(saliency) else 0.0
+    mean = saliency.mean()
+    variance = _summed(lambda part: np.vdot(off := part - mean, off), saliency) / saliency.size
+    return float((fixated.mean() - mean) / np.sqrt(variance)) if np.ptp(saliency) else 0.0
 
 
 def auc(positives: np.ndarray, negatives: np.ndarray) -> float:
@@ -122,24 +134,36 @@ def auc(positives: np.ndarray, negatives: np.ndarray) -> float:
 
 def cc(first: np.ndarray, second: np.ndarray) -> float:
     """Pearson's r over pixels; 0 if either map is flat."""
-    return float(np.corrcoef(first.ravel(), second.ravel())[0, 1]) if np.ptp(first) and np.ptp(second) else 0.0
+    if not (np.ptp(first) and np.ptp(second)):
+        return 0.0
+    first_mean, second_mean = first.mean(), second.mean()
+
+    def products(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        one, other = one - first_mean, other - second_mean
+        return np.array([one @ other, one @ one, other @ other])
+
+    cross, *squares = _summed(products, first, second)
+    return float(np.clip(cross / np.sqrt(squares).prod(), -1, 1))
 
 
 def as_density(image: np.ndarray) -> np.ndarray:
     """Scaled to sum to 1, after lifting a negative minimum to 0. A map of zeros is uniform."""
-    lifted = image - min(image.min(), 0)
+    lifted = image - least if (least := image.min()) < 0 else image
     total = lifted.sum()
-    return np.divide(lifted, total, out=lifted) if total else np.full(image.shape, 1 / image.size)
+    return lifted / total if total else np.full(image.shape, 1 / image.size)
 
 
 def sim(predicted: np.ndarray, observed: np.ndarray) -> float:
     """The overlap of two densities."""
-    return float(np.minimum(predicted, observed).sum())
+    return float(_summed(lambda p, o: np.minimum(p, o).sum(), predicted, observed))
 
 
 def kl(predicted: np.ndarray, observed: np.ndarray) -> float:
     """The Kullback-Leibler divergence of the observed density from the predicted one, in nats. Lower is better."""
-    ratio = predicted + _EPSILON
-    np.divide(observed, ratio, out=ratio)
-    ratio += _EPSILON
-    return float(np.vdot(observed, np.log(ratio, out=ratio)))
+    return float(_summed(lambda p, o: o @ np.log(o / (p + _EPSILON) + _EPSILON), predicted, observed))
+
+
+def _summed(term: Callable[..., Any], *maps: np.ndarray) -> Any:
+    """The sum of `term` over pieces of the maps. On whole maps, most of the time would go on waiting for memory."""
+    flat = [one.ravel() for one in maps]
+    return sum(term(*(one[piece] for one in flat)) for piece in pieces(flat[0].size))

@@ -5,7 +5,6 @@ and the trial calls between, and `stop`; last `close`, however the session ends.
 may then `open` the same tracker again. No call waits without a deadline.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,8 +41,8 @@ def eyes_in(samples: Floats) -> dict[str, Floats]:
 
 
 def tracked_ms(samples: Floats) -> list[float]:
-    """The `SEEN_MS` of those that have gaze. On the few samples of a poll, plain Python is quicker than a mask."""
-    return [row[SEEN_MS] for row in samples.tolist() if not math.isnan(row[X_PX])]
+    """The `SEEN_MS` of those that have gaze."""
+    return samples[:, SEEN_MS][~np.isnan(samples[:, X_PX])].tolist()
 
 
 def joined(chunks: Iterable[Floats]) -> Floats:

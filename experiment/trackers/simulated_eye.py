@@ -125,7 +125,7 @@ def _places_of_interest(
     return np.vstack([inked, parts]) * rect[2:] + rect[:2], weights
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=8192)
 def _attractions(stimulus: Stimulus, version: tuple[int, ...]) -> tuple[Floats, Floats, Floats]:
     """What is the same for every viewer: the cumulative pull of the ink, and each part's place and pull."""
     # Dense ink is detail, which draws the eye more than a lone stroke does. A blank page is looked at anywhere.

@@ -44,7 +44,10 @@ def unguarded(cell: str) -> str:
 def map_texts(values: pd.Series | np.ndarray, change: Callable[[Any], str]) -> pd.Series:
     """Apply `change` once to each distinct value. Missing values become ""."""
     codes, distinct = pd.factorize(values)
-    return pd.Series([*map(change, distinct.tolist()), ""], dtype=str).take(codes).reset_index(drop=True)
+    texts = [*map(change, before := distinct.tolist())]
+    if isinstance(values, pd.Series) and values.dtype == "str" and texts == before and codes.min(initial=0) >= 0:
+        return pd.Series(values.array)
+    return pd.Series([*texts, ""], dtype=str).take(codes).reset_index(drop=True)
 
 
 class _Cell(NamedTuple):

@@ -40,9 +40,12 @@ class Cells:
 
     def column(self, place: int) -> pa.Array:
         """As written, and empty in a row that is too short."""
-        if not (short := self.counts <= place).any():
-            return self.values.take(self.starts + place * self.steps)
-        return self.values.take(pa.array(self.starts + place * self.steps, mask=short)).fill_null("")
+        cells = self.starts + place * self.steps
+        if (short := self.counts <= place).any():
+            return self.values.take(pa.array(cells, mask=short)).fill_null("")
+        if len(cells) and (np.diff(cells) == 1).all():  # As usual. The copy has a buffer of its own, for `holds`.
+            return pa.concat_arrays([self.values[cells[0] : cells[-1] + 1]])
+        return self.values.take(cells)
 
     def texts(self, place: int) -> pa.Array:
         return pc.ascii_trim_whitespace(self.column(place))

@@ -4,6 +4,7 @@ Arrow formats and joins the cells. Its CSV writer quotes every text or none, whe
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,7 @@ def _lines(frame: pd.DataFrame, separator: str, missing: str) -> pa.Buffer:
 
 def _cells(values: pd.Series, separator: str) -> pa.Array:
     if values.dtype.kind in "iuf":
-        return pa.array(values, from_pandas=True).cast(pa.string())
+        return _numbers(pa.array(values, from_pandas=True))
     # Python takes True and 1 for one value, so a column of mixed kinds is not reduced to its distinct values.
     codes, distinct = (
         (np.where(values.isna(), -1, np.arange(len(values))), values)
@@ -54,6 +55,14 @@ def _cells(values: pd.Series, separator: str) -> pa.Array:
     )
     texts = [_cell(value, separator) or None for value in distinct.tolist()]
     return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _numbers(numbers: pa.Array) -> pa.Array:
+    """Finding a float's digits is the slow part. Most of a tracker's are whole, or have come before."""
+    with suppress(pa.ArrowInvalid):
+        return numbers.cast(pa.int32()).cast(pa.string())
+    encoded = numbers.dictionary_encode()
+    return encoded.dictionary.cast(pa.string()).take(encoded.indices)
 
 
 def _cell(value: object, separator: str) -> str:

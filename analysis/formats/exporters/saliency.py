@@ -1,10 +1,13 @@
 """Fixation maps and locations in the folder layout of the CAT2000 saliency benchmark."""
 
+import io
+import struct
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from isal import isal_zlib
 from PIL import Image
 from scipy.io import savemat
 from threadpoolctl import threadpool_limits
@@ -13,7 +16,8 @@ from sketchgaze.analysis.dataset.file_names import file_names, stimulus_paths
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset
 from sketchgaze.analysis.formats.exporters.shareable import in_threads
-from sketchgaze.analysis.maps.density import fixation_map
+from sketchgaze.analysis.maps.density import draw
+from sketchgaze.analysis.maps.viewings import to_viewings
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.images import load_image
@@ -21,6 +25,7 @@ from sketchgaze.tables import write_table
 
 MAX_MAP_PIXELS = 40_000_000  # An 8K screen has 33 million.
 _MAT_HEADER = b"MATLAB 5.0 MAT-file".ljust(116)
+_MAT_COMPRESSED = 15
 
 
 def write_saliency_maps(dataset: Dataset, folder: Path, sigma_deg: float) -> None:
@@ -56,7 +61,9 @@ def _write_set(fixations: pd.DataFrame, catalogue: dict[str, Stimulus], folder: 
     def write(name: str) -> None:
         rows, size_px = fixations.take(rows_of[name]), sizes[name]
         places = {kind: folder / kind / paths[name] for kind in ("FIXATIONMAPS", "FIXATIONLOCS", "Stimuli")}
-        _save_png(Image.fromarray(_eight_bit(fixation_map(rows, size_px, sigma_deg))), places["FIXATIONMAPS"])
+        viewings = to_viewings(rows, sigma_deg)
+        density = draw(viewings.paths.xy, viewings.sigma, viewings.paths.duration, size_px)
+        _save_png(Image.fromarray(_eight_bit(density)), places["FIXATIONMAPS"])
         locations = _locations(rows, size_px)
         _save_png(Image.fromarray(locations), places["FIXATIONLOCS"])
         _save_mat(locations, places["FIXATIONLOCS"])
@@ -94,7 +101,9 @@ def _save_png(image: Image.Image, stem: Path) -> None:
 
 
 def _save_mat(locations: np.ndarray, stem: Path) -> None:
-    with stem.with_suffix(".mat").open("wb") as file:
-        savemat(file, {"fixLocs": locations}, do_compression=True)
-        file.seek(0)
-        file.write(_MAT_HEADER)  # In place of SciPy's, which has the date and would make two exports differ.
+    """SciPy's own compression takes several times as long, and its header has the date, so two exports would differ."""
+    savemat(plain := io.BytesIO(), {"fixLocs": locations})
+    version, packed = plain.getvalue()[len(_MAT_HEADER) : 128], isal_zlib.compress(plain.getbuffer()[128:])
+    stem.with_suffix(".mat").write_bytes(
+        _MAT_HEADER + version + struct.pack("II", _MAT_COMPRESSED, len(packed)) + packed
+    )

@@ -168,6 +168,6 @@ def describe_folder(table: pd.DataFrame) -> str:
 def _aligned(table: pd.DataFrame) -> list[str]:
     texts = [[name, *table[name]] for name in table.filter(["file", "session", "participant", "state", "eye"])]
     numbers = [[heading, *table[name].map(percent if name == "loss" else whole)] for name, heading in _NUMBERS.items()]
-    columns = [[cell.ljust(max(map(len, column))) for cell in column] for column in texts]
-    columns += [[cell.rjust(max(map(len, column))) for cell in column] for column in numbers]
+    columns = [np.strings.ljust(column, max(map(len, column))) for column in texts]
+    columns += [np.strings.rjust(column, max(map(len, column))) for column in numbers]
     return ["  ".join(row) for row in zip(*columns, strict=True)]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -141,20 +142,24 @@ def read_trial_columns(
     return rows.dropna(axis=1, how="all") if len(rows) and "onset" not in required else rows
 
 
-def read_trial_table(source: Source, participant: str | None) -> pd.DataFrame:
-    """The rows of this participant. A column that `/trials` does not have is a variable."""
-    options = source.options
-    assert options.trials
-    file = TextFile(options.trials, source.take("encoding"))
-    rows = read_trial_columns(file, ["stimulus"], texts=["participant", "regime", "condition"])
+def _everyones_trials(path: Path | str, encoding: str | None) -> pd.DataFrame:
+    rows = read_trial_columns(TextFile(path, encoding), ["stimulus"], texts=["participant", "regime", "condition"])
     if rows.empty:
-        raise InputError(f"{options.trials} lists no trials. Give it a row for each.")
+        raise InputError(f"{path} lists no trials. Give it a row for each.")
     if set(_ADDED_BY_EXPORT) <= set(rows):
         rows = rows.drop(columns=_ADDED_BY_EXPORT)
     rows = rows.rename(columns={name: f"trial_{name}" for name in ("calibration", "exposed")})  # Ours in `/trials`.
     for name in rows.columns.difference([*COLUMNS["trials"], "participant", "regime"]):
         rows[name] = numbers_or_texts(rows[name])
-    rows = _chosen(options.trials, rows, "participant", participant)
+    return rows
+
+
+def read_trial_table(source: Source, participant: str | None) -> pd.DataFrame:
+    """The rows of this participant. A column that `/trials` does not have is a variable."""
+    options = source.options
+    assert options.trials
+    rows = source.once("trial table", partial(_everyones_trials, options.trials, source.take("encoding")))
+    rows = _chosen(options.trials, rows.copy(deep=False), "participant", participant)
     # Regimes may change within a session. Where the trials' numbers start again, they are of several sessions.
     if options.regime or rows.filter(["trial", "regime"]).drop_duplicates().filter(["trial"]).duplicated().any():
         rows = _chosen(options.trials, rows, "regime", options.regime)
@@ -170,8 +175,8 @@ def read_trial_table(source: Source, participant: str | None) -> pd.DataFrame:
 def _chosen(path: Path | str, rows: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
     """The rows of one participant or regime, without that column."""
     names = rows.pop(column) if column in rows else pd.Series()
-    if wanted in set(names):
-        return rows[names == wanted]
+    if (own := names == wanted).any():
+        return rows[own]
     if names.nunique() > 1:
         raise InputError(f"{path} has the trials of several: {quote_list(names.unique())}. Name one with `{column}=`.")
     if wanted and names.any():

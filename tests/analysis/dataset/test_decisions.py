@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import sketchgaze as sg
 from sketchgaze.analysis.dataset.viewings import AT_ONSET
 from sketchgaze.analysis.events.quality import judge
+from sketchgaze.analysis.status import status
 from sketchgaze.cli.main import app
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from tests.experiment.rigged import run_rigged
@@ -127,7 +128,8 @@ def test_a_trial_that_was_not_shown_as_planned_is_excluded(tmp_path, phase, stal
                 self.sleep_until(self.now_ms() + stall_ms)
             self.shown += (scene.kind,)
 
-    session = run_rigged(small_study(tmp_path, timing=QUICK), Stalling).session
+    session = run_rigged(study := small_study(tmp_path, timing=QUICK), Stalling).session
+    assert status(study.folder)["exclusions"][0].count("duration") == excluded
     wrong = ["duration" in reason for reason in judge(session).reasons]
     assert wrong == [False, False, bool(excluded), *[False] * 5]
     lenient = dataclasses.replace(session, details=session.details | {"exclusion": '{"max_duration_error": 100}'})
