@@ -8,7 +8,7 @@ import functools
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -19,9 +19,10 @@ from sketchgaze.analysis.dataset.fixation_table import read_fixation_table
 from sketchgaze.analysis.dataset.private import (
     FILE_VARIABLES,
     about_people,
-    have_own_folders,
+    own_folders,
     with_codes,
     with_folder_codes,
+    with_folders,
     withheld_note,
 )
 from sketchgaze.analysis.dataset.stored import (
@@ -262,7 +263,6 @@ def _name(cohorts: list[Cohort]) -> None:
 def _hide_names(cohort: Cohort, notes: list[str]) -> None:
     """A session's variables are hidden where they are taken from it, by `shared_variables`."""
     _hide_file_variables(cohort, notes)
-    _hide_own_folders(cohort, notes)
     found = (personal_columns(ref.session.trials, stored_protocol(ref.session.details)) for ref in cohort.sessions)
     personal = list(dict.fromkeys(itertools.chain(*found)))
     if (table := cohort.table) is not None:
@@ -276,20 +276,26 @@ def _hide_names(cohort: Cohort, notes: list[str]) -> None:
         )
 
 
-def _hide_own_folders(cohort: Cohort, notes: list[str]) -> None:
-    if cohort.is_study:
+def hide_own_folders(notes: Mapping[Cohort, list[str]]) -> None:
+    """For all cohorts of a call together: a lone participant's folder names nobody if others have it too."""
+    if not (shown := {cohort: with_folders(_shown(cohort)) for cohort in notes if not cohort.is_study}):
         return
+    everyones = pd.concat(shown.values())
+    hidden = set().union(*(own_folders(own, everyones) for own in shown.values()))
+    for cohort in [cohort for cohort, own in shown.items() if own["folder"].isin(hidden).any()]:
+        cohort.sessions = [ref.with_redacted(with_folder_codes(ref.session.trials, hidden)) for ref in cohort.sessions]
+        cohort.table = None if cohort.table is None else with_folder_codes(cohort.table, hidden)
+        notes[cohort].append(
+            f"{cohort.source_name}: images lie in folders that only one participant has. These may bear a name, and "
+            "get codes. If others saw the same images, or to keep the folders' names, import with `stimuli=`."
+        )
+
+
+def _shown(cohort: Cohort) -> pd.DataFrame:
     columns = ["participant", "stimulus", "category"]
     shown = [ref.session.trials.assign(participant=ref.session.participant)[columns] for ref in cohort.sessions]
     shown += [] if cohort.table is None else [cohort.table[columns]]
-    if not have_own_folders(pd.concat(shown, ignore_index=True).drop_duplicates()):
-        return
-    cohort.sessions = [ref.with_redacted(with_folder_codes(ref.session.trials)) for ref in cohort.sessions]
-    cohort.table = None if cohort.table is None else with_folder_codes(cohort.table)
-    notes.append(
-        f"{cohort.source_name}: participants' images lie in folders of their own, which get codes, and no two share a "
-        "stimulus. If they saw the same images, import with `stimuli=`."
-    )
+    return pd.concat(shown, ignore_index=True).drop_duplicates()
 
 
 def _hide_file_variables(cohort: Cohort, notes: list[str]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset import decisions, fixation_table, gaze
-from sketchgaze.analysis.dataset.cohorts import Cohort, Source, open_cohorts
+from sketchgaze.analysis.dataset.cohorts import Cohort, Source, hide_own_folders, open_cohorts
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, to_label, to_variable
 from sketchgaze.analysis.dataset.people import Member, SamePerson, member_labels, person_labels
@@ -162,6 +162,7 @@ def load_apart(groups: Sequence[Sequence[Source] | Source], need_trials: bool, o
         notes: list[str] = []
         opened.append((open_cohorts(sources, options.get("px_per_degree"), options.get("encoding"), notes), notes))
     _refuse_idle_options([cohort for cohorts, _ in opened for cohort in cohorts], options)
+    hide_own_folders({cohort: notes for cohorts, notes in opened for cohort in cohorts})
     return [_dataset(cohorts, notes, window, need_trials, options) for cohorts, notes in opened]
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,9 @@ _FILE_COLUMN = re.compile(r"session|(data|source|recording|edf|asc|log)?(file|fi
 _OF_A_PERSON = re.compile(
     r"\b(subj\w*|sub|participant\w*|pp|vp\w?|patient|student|user\w*|\w*name|initials|age|gender|sex|\w*birth\w*|dob"
     r"|\w*date|datetime|handed\w*|glasses|vision|diagnosis|e?mail|phone|experimenter|operator)\b|^(id|code)$"
+)
+_NAMES_NOBODY = (
+    rf"{UNCATEGORISED}|folder-[0-9a-f]{{8}}|images?|imgs?|pictures?|pics?|photos?|sketches|stim(s|uli)?|media|library"
 )
 _OF_THE_DESIGN = re.compile(r"\b(cond|condition|regime|group|list|order|parity|version|task|block)\b")
 
@@ -52,16 +55,25 @@ def _can_identify(value: object) -> bool:
     return isinstance(value, str) or (isinstance(value, int | float) and value >= 10_000)
 
 
-def have_own_folders(shown: pd.DataFrame) -> bool:
-    """Whether most participants' images lie in a folder that is theirs alone, and so may bear their name."""
-    folders = pd.DataFrame({"folder": _folders(shown)})
-    people = [(str(who), own) for who, own in folders.groupby(shown["participant"].to_numpy())]
-    return len(people) > 1 and bool(about_people(people))
+def own_folders(shown: pd.DataFrame, everyones: pd.DataFrame) -> set[str]:
+    """The image folders of `shown`, if most of its participants have one of their own, which may bear their name.
+
+    That is a folder with most of a person's images, and none of anyone else's in `everyones`. Both are `with_folders`.
+    """
+    shares = shown.groupby("participant")["folder"].value_counts(normalize=True)
+    viewers = everyones.groupby("folder")["participant"].nunique()
+    own = viewers[shares.index.get_level_values("folder")[shares > 0.5]] == 1
+    return set(shown["folder"]) if 2 * own.sum() > shown["participant"].nunique() else set()
 
 
-def with_folder_codes(shown: pd.DataFrame) -> pd.DataFrame:
+def with_folders(shown: pd.DataFrame) -> pd.DataFrame:
+    """Those of the rows whose image lies in a folder that might name someone, with that `folder`."""
+    return shown.assign(folder=(folders := _folders(shown)))[folders != ""]
+
+
+def with_folder_codes(shown: pd.DataFrame, folders: Collection[str]) -> pd.DataFrame:
     names = shown["stimulus"]
-    return shown.assign(stimulus=names.mask(_folders(shown) != "", names.map(in_coded_folder)))
+    return shown.assign(stimulus=names.mask(_folders(shown).isin(folders), names.map(in_coded_folder)))
 
 
 def in_coded_folder(path: str) -> str:
@@ -70,9 +82,9 @@ def in_coded_folder(path: str) -> str:
 
 
 def _folders(shown: pd.DataFrame) -> pd.Series:
-    """Of each stimulus whose folder is not its category, else ""."""
+    """Of each stimulus, or "" if that is its category or names nobody."""
     folders = shown["stimulus"].str.replace("(^|/)[^/]*$", "", regex=True)
-    return folders.where((shown["category"] == UNCATEGORISED) & (folders != UNCATEGORISED), "")
+    return folders.where((shown["category"] == UNCATEGORISED) & ~folders.str.fullmatch(_NAMES_NOBODY, case=False), "")
 
 
 def withheld_note(personal: list[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sketchgaze.analysis.dataset.cohorts import Cohort, study_at
+from sketchgaze.analysis.dataset.private import in_coded_folder
 from sketchgaze.errors import InputError
 from sketchgaze.files import sha256
 from sketchgaze.protocols.study import Study
@@ -67,6 +68,7 @@ def _matching(catalogue: dict[str, Stimulus], categories: dict[str, str]) -> dic
         for stimulus in catalogue.values()
         for name in (stimulus.id + stimulus.path.suffix, stimulus.id)
     }
+    names |= {in_coded_folder(name): stimulus for name, stimulus in names.items()}
     matches = {
         name: names.get(name.replace("\\", "/"))
         or names.get(f"{category}/{name}")

@@ -226,6 +226,27 @@ def test_a_persons_folder_and_a_name_that_once_changes_reach_no_export(tmp_path)
     assert viewings["stimulus"].nunique() == 6 and "matrikel" not in viewings
 
 
+def test_a_lone_participants_folder_reaches_no_export_unless_others_have_it_too(tmp_path):
+    text = eyelink(1, range(3)).replace("images/", f"{MARKER}/").replace(f"{MARKER}/0", "examples/0")
+    sg.import_recordings(saved(tmp_path / "p1.asc", text), lone := tmp_path / "lone", OPTIONS)
+    table = sg.load_sources(lone).fixations.assign(stimulus=lambda rows: f"{MARKER}/" + rows["trial"].astype(str))
+    table.to_csv(tmp_path / "table.csv", index=False)
+    for source, to in ((lone, "csv"), (lone, "bids"), (lone, "maps"), (tmp_path / "table.csv", "csv")):
+        sg.export(source, to, tmp_path / "out" / source.stem / to)
+    assert files_holding(tmp_path / "out") == []
+    ids = sg.load_sources(lone).viewings["stimulus"]
+    assert sg.load_sources(tmp_path / "out/lone/csv/fixations.csv").viewings["stimulus"].equals(ids)
+
+    (tmp_path / "images" / MARKER).mkdir(parents=True)
+    Image.new("L", (64, 48)).save(tmp_path / "images" / MARKER / "1.png")
+    assert list(sg.load_sources(lone, stimuli=tmp_path / "images").catalogue) == [ids[1]]
+
+    text = eyelink(2, [1]).replace("images/", f"{MARKER}/")
+    sg.import_recordings(saved(tmp_path / "p2.asc", text), tmp_path / "other", OPTIONS)
+    for dataset in load_apart([lone, tmp_path / "other"], True, {}):
+        assert f"{MARKER}/1" in set(dataset.viewings["stimulus"])
+
+
 def test_each_recordings_screenshots_are_not_pooled(tmp_path):
     ids = set()
     for n in (1, 2):
