@@ -68,7 +68,7 @@ def status(study_folder: Path | str) -> pd.DataFrame:
             "pilot": False,
             "tracker": "",
             "replaced_by": study.replaced.get(participant, ""),
-            "spare": participant in study.spares,
+            "spare": participant in study.spares_now,
             "trials_done": 0,
             "trials": planned[participant],
             "excluded_trials": 0,
@@ -89,6 +89,8 @@ def status(study_folder: Path | str) -> pd.DataFrame:
                 notes += [protocol_note(ref.session, study), plan_note(ref.session, study)]
         except InputError as error:
             row |= {"state": "conflict" if isinstance(error, Conflict) else "damaged", "problem": str(error)}
+        if row["spare"] and row["next_step"] == replace:  # A spare leaves no place to fill.
+            row["next_step"] = ""
         if participant in unfilled:
             problem = f"Two copies of the study gave out the id {row['replaced_by']}, and it has another's place."
             row |= {"problem": row["problem"] or problem, "next_step": replace}
@@ -173,7 +175,8 @@ def describe_status(table: pd.DataFrame) -> str:
         "  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(line)).rstrip()
         for line in cells
     ]
-    needed = (table["replaced_by"] == "") & ~(table["spare"] & (table["state"] == "not started"))
+    is_lost = (table["state"] == "withdrawn") | (table["excluded"] != "")
+    needed = (table["replaced_by"] == "") & ~(table["spare"] & (is_lost | (table["state"] == "not started")))
     usable = needed & (table["state"] == "complete") & (table["excluded"] == "") & ~table["pilot"]
     lines += [_LEGEND] * bool(measures) + ["", f"Complete and usable: {usable.sum()} of {needed.sum()} people."]
     if pilots := table["pilot"].sum():

@@ -78,7 +78,7 @@ def _free_id(study: Study, pilot: bool) -> str:
     for who in study.participants:
         place = places[who]
         is_taken = place.unreadable or any(pilot or not ref.session.pilot for ref in place.refs)
-        if not (is_taken or place.withdrawn or place.replaced_by or who in study.spares):
+        if not (is_taken or place.withdrawn or place.replaced_by or who in study.spares_now):
             return f"For a new participant, {who} is free."
     return "For a new participant, add an id with `sketchgaze enrol`."
 

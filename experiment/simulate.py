@@ -49,7 +49,7 @@ def simulate(
     free = [
         ParticipantFiles(study, participant, [ref.path for ref in places[participant].refs])
         for participant in everyone
-        if _is_free(places[participant]) and participant not in study.spares
+        if _is_free(places[participant]) and participant not in study.spares_now
     ]
     if taken := len(everyone) - len(free):
         notice(f"{taken} of {len(everyone)} places already have a session, were left or are spare, and stay so.")

@@ -64,17 +64,20 @@ def add_successor(study: Path | str, participant: str, successor: str | None = N
 
 
 def undo_replacement(study: Path | str, participant: str) -> str:
-    """Let a participant count again. Their successor may have been run elsewhere, and so stays as a spare."""
+    """Let a participant count again. Their successor may have been run elsewhere, and so stays as a spare.
+
+    Returns who had the place last, since a successor may have been replaced in turn.
+    """
     with _changing(study) as opened:
-        opened.check_known(participant)
+        last = opened.succession(opened.check_known(participant))[-1]
         if not (successor := opened.replaced.get(participant)):
             raise InputError(f"{participant} of {opened.folder} has not been replaced, so there is nothing to undo.")
         if opened.withdrawal_path(participant).exists():
-            raise InputError(f"{participant} withdrew, and has no data that could count again. Run {successor}.")
+            raise InputError(f"{participant} withdrew, and has no data that could count again. Run {last}.")
         replaced = {old: new for old, new in opened.replaced.items() if old != participant}
         changed = dataclasses.replace(opened, replaced=replaced, spares=opened.spares | {successor: participant})
         _store(changed, [Marker(SPARE, successor, opened.id, participant)])
-    return successor
+    return last
 
 
 def without_successor(study: Study) -> list[str]:

@@ -172,7 +172,7 @@ def _conditions(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _in_force(study: Study) -> pd.DataFrame:
-    idle = [who for who in study.spares if not study.session_path(who).exists()]
+    idle = [who for who in study.spares_now if not study.session_path(who).exists()]
     return study.plan[~study.plan["participant"].isin([*study.replaced, *idle])]
 
 

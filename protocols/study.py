@@ -116,6 +116,18 @@ class Study:
         """The participants who joined after the study was planned."""
         return {*self.replaced.values(), *self.enrolled, *self.spares}
 
+    @property
+    def spares_now(self) -> set[str]:
+        """Those who need not be run: `spares`, and whoever took the place of one."""
+        return {who for spare in self.spares for who in self.succession(spare)}
+
+    def succession(self, participant: str) -> list[str]:
+        """The participant, their successor, that one's successor, and so on."""
+        line = [participant]
+        while (successor := self.replaced.get(line[-1])) and successor not in line:
+            line.append(successor)
+        return line
+
     @cached_property
     def plan(self) -> pd.DataFrame:
         """The trials that count: participant, trial, block, stimulus, category, and any further variables."""

@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import sketchgaze as sg
+from sketchgaze.analysis.status import describe_status
 from sketchgaze.cli.main import app
 from sketchgaze.protocols import enrolment
 from sketchgaze.protocols.overview import describe_balance
@@ -141,6 +142,17 @@ def test_the_successor_of_someone_who_withdrew_is_never_called_spare(study):
     sg.withdraw(study, "P02"), sg.replace(study, "P02")
     with pytest.raises(sg.InputError, match=r"P02 withdrew.*Run P04"):
         sg.replace(study, "P02", undo=True)
+
+
+def test_undoing_a_replacement_makes_spares_of_all_who_followed(study, template):
+    assert [sg.replace(study, "P01"), sg.replace(study, "P04")] == ["P04", "P05"]
+    assert sg.replace(study, "P01", undo=True) == "P05"
+    assert describe_balance(sg.open_study(study)) == describe_balance(sg.open_study(template))
+    for _ in ("not started", "withdrawn"):
+        table = sg.status(study)
+        assert table["participant"][table["spare"]].tolist() == ["P04", "P05"]
+        assert "0 of 3 people" in describe_status(table) and set(table["next_step"]) == {""}
+        sg.withdraw(study, "P05")
 
 
 def test_enrolments_at_the_same_time_get_their_own_ids_and_places(study):
