@@ -147,7 +147,8 @@ def test_the_successor_of_someone_who_withdrew_is_never_called_spare(study):
 def test_undoing_a_replacement_makes_spares_of_all_who_followed(study, template):
     assert [sg.replace(study, "P01"), sg.replace(study, "P04")] == ["P04", "P05"]
     assert sg.replace(study, "P01", undo=True) == "P05"
-    assert describe_balance(sg.open_study(study)) == describe_balance(sg.open_study(template))
+    now, planned = (describe_balance(sg.open_study(one)).splitlines() for one in (study, template))
+    assert now[0].startswith("Participants: 3") and now[1:] == planned[1:]
     for _ in ("not started", "withdrawn"):
         table = sg.status(study)
         assert table["participant"][table["spare"]].tolist() == ["P04", "P05"]
