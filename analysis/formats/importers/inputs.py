@@ -20,6 +20,9 @@ _TWINS = {
     r"Events\.txt$": "Samples.txt",
     r"(Fixation|Event)-Data\.tsv$": "All-Data.tsv",
     r"fixations\.csv$": "all_gaze.csv",
+}
+# Likewise, for the files that BIDS makes of every recording. In a folder they deserve no row of their own.
+_BIDS_PARTS = {
     r"eye[23]_physio(events)?\.tsv\.gz$|eye1_physioevents\.tsv\.gz$": "eye1_physio.tsv.gz",
     r"physioevents\.tsv\.gz$": "physio.tsv.gz",
     r"events\.tsv$": "recording-eye1_physio.tsv.gz",
@@ -72,11 +75,18 @@ def find_inputs(paths: Paths, options: ImportOptions, out: Path | None = None) -
     if not found:
         raise InputError("There is no file to import. Name recordings, or a folder that holds some.")
     by_name = {str(path).casefold(): path for path, _ in found.values()}
-    return [Input(path, is_optional, _twin_of(path, by_name)) for path, is_optional in found.values()]
+    parts = {path for path, is_optional in found.values() if is_optional and _twin_of(path, by_name, _BIDS_PARTS)}
+    if parts:
+        notice(f"Passing over {pluralize(len(parts), 'BIDS file')} of the same recording as another.")
+    return [
+        Input(path, is_optional, _twin_of(path, by_name, _TWINS | _BIDS_PARTS))
+        for path, is_optional in found.values()
+        if path not in parts
+    ]
 
 
-def _twin_of(path: Path, by_name: dict[str, Path]) -> str:
-    for ending, fuller in _TWINS.items():
+def _twin_of(path: Path, by_name: dict[str, Path], endings: dict[str, str]) -> str:
+    for ending, fuller in endings.items():
         twin = by_name.get(re.sub(ending, fuller, str(path), flags=re.IGNORECASE).casefold(), path)
         if twin != path:
             return f"it belongs to the same recording as {twin.name}."
