@@ -157,8 +157,8 @@ def _beyond_the_sentence(results: Results, variable: Compared) -> Iterator[str]:
 
 def _cautions(results: Results, variable: Compared) -> Iterator[str]:
     """The gist of `_scope`."""
-    if not variable.rows["clear"].any():
-        yield "That does not show that they are alike."
+    if not (variable.rows["clear"].any() or where_and_when.clear_patterns(variable)):
+        yield "This does not show that the levels are alike."
     elif apart := [units for units in ("participants", "stimuli") if variable.is_between(units)]:
         yield f"The levels also have different {listed(apart)}."
     if warning := results.facts.get(f"unequal rates ({variable.by})"):

@@ -68,6 +68,7 @@ def test_a_chart_puts_its_mark_and_interval_where_the_table_has_them(results, pa
 
 def test_print_keeps_every_digit_and_marks_every_page(page, tmp_path):
     page.click("summary:has-text('Every comparison')")  # What a reader unfolds is printed.
+    page.add_style_tag(content="#comparison tr:nth-child(9) { break-before: page; }")
     page.pdf(path=tmp_path / "printed.pdf", prefer_css_page_size=True)
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "printed.pdf", "-"], text=True)
     sheets, run_on = text.split("\f")[:-1], "".join(text.split())
@@ -78,6 +79,7 @@ def test_print_keeps_every_digit_and_marks_every_page(page, tmp_path):
     assert min(marks) >= 1 and sum(marks) == len(sheets) + drawings.count() + 1  # The methods text has one too.
     rows = page.locator(".table tbody tr:visible").all_text_contents()
     assert len(rows) > 60 and [row for row in rows if "".join(row.split()) not in run_on] == []
+    assert sum("Adjusted p People Stimuli" in sheet for sheet in sheets) == 2  # A header is repeated.
     assert "see quality_by_block.csv" in text and page.locator("[aria-label='By block']").is_hidden()
 
 
