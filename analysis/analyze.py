@@ -12,6 +12,7 @@ import pandas as pd
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
 from sketchgaze.analysis.compare.analysis import compare_findings
 from sketchgaze.analysis.compare.contrasts import Question, question_for
+from sketchgaze.analysis.coverage import coverage_findings
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset, SourceOptions, load_sources
@@ -130,6 +131,7 @@ def _run(
     for name, known in (("categories", CATEGORY_MODELS), ("parts", PART_MODELS)):
         if stages[name].tables and (skipped := ", ".join(model for model in known if model not in settings.models)):
             stages[name].left_out[f"{name} by {skipped}"] = f"not asked for (`models={','.join(settings.models)!r}`)"
+    stages["coverage"] = coverage_findings(dataset, fixations, Findings.joined(stages.values()), settings.question)
     return {"data": data} | stages, viewer
 
 

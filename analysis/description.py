@@ -16,22 +16,22 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.fixation_table import pilots_note
+from sketchgaze.analysis.dataset.flow import Flow, rules_for
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.dataset.viewings import AT_ONSET, OFF_STIMULUS, SHORTEST_SACCADE_MS, VIEWING
+from sketchgaze.analysis.dataset.viewings import AT_ONSET, SHORTEST_SACCADE_MS, VIEWING, belong_to
 from sketchgaze.analysis.dataset.window import OUTSIDE_WINDOW
-from sketchgaze.analysis.events.quality import judge, quality_tables, rules_of
+from sketchgaze.analysis.events.quality import quality_tables, rules_of
 from sketchgaze.analysis.findings import POOLED, Findings
 from sketchgaze.analysis.maps.examples import examples
 from sketchgaze.analysis.provenance import provenance
 from sketchgaze.analysis.session.eyes import SIDES, calibrations_of, rule_words
-from sketchgaze.analysis.session.model import Session
 from sketchgaze.errors import InputError, notice
 from sketchgaze.protocols.load import load_protocol, stored_protocol
 from sketchgaze.protocols.methods import design_words
 from sketchgaze.protocols.model import ExclusionRules, Protocol
 from sketchgaze.protocols.trackers import TrackerDescription, describe_tracker
 from sketchgaze.stimuli.geometry import Screen
-from sketchgaze.wording import listed
+from sketchgaze.wording import listed, some
 
 _SMALLEST_GROUP = 5  # Fewer people would not hide what one of them said at intake.
 _DETAILS = ("geometry_assumed", "display", "refresh_hz", "software_version", "psychopy_version")
@@ -43,6 +43,8 @@ class SessionFacts:
 
     level: str
     """Of the grouping variable, or "" if its trials differ in it."""
+    analysed: bool
+    """Some of its trials count."""
     tracker: TrackerDescription
     rate_hz: float
     eye: str
@@ -69,37 +71,45 @@ class SessionFacts:
 
 def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[str, Any]) -> Findings:
     """`fixations` are those of `dataset` that count, and `by` is the variable that the results are grouped by."""
-    _tell_of_losses(dataset.fixations["excluded"])
+    flow, viewings = dataset.flow, dataset.viewings[dataset.viewings["excluded"] == ""]
+    _tell_of_losses(flow)
     excluded = dataset.fixations[dataset.fixations["excluded"] != ""]
+    by_rule = excluded.assign(excluded=excluded["excluded"].map(rules_for(excluded["excluded"].tolist())))
     tables = {
+        "flow": flow.table(),
         "fixations_used": fixations.drop(columns="viewing"),
         "fixations_excluded": excluded,
-        "fixations_excluded_by_reason": excluded.groupby([by, "excluded"], as_index=False, dropna=False).agg(
+        "fixations_excluded_by_reason": by_rule.groupby([by, "excluded"], as_index=False, dropna=False).agg(
             participants=("participant", "nunique"), fixations=("participant", "size")
         ),
-        "exclusions": dataset.exclusions,
+        "exclusions": dataset.exclusions.assign(rule=pd.array(flow.rules, dtype="str")),
     }
-    totals = {name: fixations[name].nunique() for name in ("participant", "stimulus", "category", "viewing")}
+    totals = {name: viewings[name].nunique() for name in ("participant", "stimulus", "category")}
+    recorded = set(viewings["session"][belong_to(viewings, dataset.placements)].unique())
     facts = {
         "by": by,
         "settings": settings,
         "provenance": provenance(dataset, settings),
         "pilot_mark": pilot_mark(dataset),
-        "totals": totals | {"fixation": len(fixations)},
-        "fixations_read": len(dataset.fixations),
-        "from_table": not dataset.sessions or len(dataset.placements) < len(dataset.viewings),
-        "excluded": _excluded(dataset),
+        "flow": flow,
+        "totals": totals | {"viewing": flow.trials.analysed, "fixation": flow.fixations.analysed},
+        "participants_by_level": viewings.groupby(by)["participant"].nunique().rename(str).to_dict(),
+        "from_table": len(dataset.placements) < len(dataset.viewings) or not dataset.sessions,
         "departures": dataset.departures,
         "first_fixations": _first_fixations(dataset, settings),
-        "intake": _intake(dataset, set(fixations["participant"].unique())),
-        "sessions": [_session_facts(session, by) for session in dataset.sessions.values()],
+        "intake": _intake(dataset, set(viewings["participant"].unique())),
+        "sessions": [_session_facts(dataset, label, by, label in recorded) for label in dataset.session_refs],
         "papers_protocol": _papers_protocols(dataset, fixations, by),
     }
     if "maps" in settings["analyses"]:
         facts["examples"] = list(examples(fixations, dataset.catalogue, settings["sigma_deg"], settings["seed"]))
-    findings = Findings(tables, notes=list(_notes(dataset)), facts=facts)
+    findings = Findings(tables, notes=list(_notes(dataset, viewings, recorded)), facts=facts)
     if dataset.sessions:
         findings.tables |= quality_tables(dataset.sessions).tables
+        # The rules alone do not know who was replaced, or excluded after recording.
+        findings.tables["quality_by_participant"]["excluded"] = [
+            dataset.verdicts[label].participant_reason for label in dataset.session_refs
+        ]
     else:
         findings.left_out["tracking quality"] = "a fixation table holds no samples or calibrations to measure"
     return findings
@@ -116,47 +126,46 @@ def pilot_mark(dataset: Dataset) -> str:
 
 def _first_fixations(dataset: Dataset, settings: dict[str, Any]) -> str:
     """What was done with the first fixations of tables, which need not show whether they began before the onset."""
-    fixations = dataset.fixations
-    rows = fixations[~pd.MultiIndex.from_frame(fixations[VIEWING]).isin(dataset.placements.set_index(VIEWING).index)]
-    if rows.empty:
+    if (rows := dataset.table_fixations).empty:
         return ""
     if settings["drop_first_fixation"]:
-        return "In a table, each viewing's first fixation was taken to have begun before the stimulus, and left out."
+        return "each viewing's first fixation was taken to have begun before the stimulus, and left out"
+    if settings["keep_first_fixation"]:
+        return "each viewing's first fixation was counted, and clipped to the stimulus's onset if it began earlier"
     if (rows["excluded"] == AT_ONSET).any():
-        return "In a table, a fixation that began before the stimulus was left out."
-    if not settings["keep_first_fixation"] and not (rows["onset_ms"] > SHORTEST_SACCADE_MS).all():
+        return "a fixation that began before the stimulus was left out"
+    if not (rows["onset_ms"] > SHORTEST_SACCADE_MS).all():
         notice(
             "The table does not show whether a viewing's first fixation began before the stimulus, so it counts. "
             "`drop_first_fixation=True` leaves it out, as is done in a session."
         )
-    return "In a table, each viewing's first fixation was counted."
+    return "each viewing's first fixation was counted"
 
 
-def _tell_of_losses(reasons: pd.Series) -> None:
-    reasons = reasons[reasons != OUTSIDE_WINDOW]
-    if len(lost := reasons[reasons != ""]) > len(reasons) / 10:
-        counts = lost.where(lost.isin([AT_ONSET, OFF_STIMULUS]), "in excluded trials").value_counts()
-        why = listed(f"{count:,} {reason}" for reason, count in counts.items())
-        notice(f"{len(lost):,} of {len(reasons):,} fixations ({len(lost) / len(reasons):.0%}) are left out: {why}.")
+def _tell_of_losses(flow: Flow) -> None:
+    steps = [step for step in flow.fixations.steps if step.rule != OUTSIDE_WINDOW]
+    lost = sum(step.left_out for step in steps)
+    if lost > (total := flow.fixations.start) / 10:
+        why = listed(f"{step.left_out:,} {step.rule}" for step in steps)
+        notice(f"{lost:,} of {total:,} fixations ({lost / total:.0%}) are left out: {why}.")
 
 
-def _notes(dataset: Dataset) -> Iterator[str]:
+def _notes(dataset: Dataset, viewings: pd.DataFrame, recorded: set[str]) -> Iterator[str]:
+    """`viewings` are those that count, and `recorded` has the labels of their sessions."""
     yield from (f"A departure from the protocol, decided after recording. {one}" for one in dataset.departures)
     if dataset.prefixed:
         yield (
             "The sources share participant ids, so each id has its source's name before it. They are different "
             "people, except where `same_person=` joins them."
         )
-    for source, withdrawn in dataset.withdrawn.items():
-        yield f"These have withdrawn from the {source} study: {', '.join(withdrawn)}."
     if dataset.pilots:
         yield pilots_note(dataset.pilots)
-    for row in _whole_participants(dataset).itertuples():
-        yield f"{row.participant} is left out: {row.reason}."
-    if unfinished := [label for label, session in dataset.sessions.items() if not session.complete]:
+    if dataset.flow.participants.steps or dataset.flow.trials.steps:
+        yield f"{dataset.flow.summary} Data quality has each step."
+    if unfinished := [label for label, one in dataset.sessions.items() if not one.complete and label in recorded]:
         yield f"Only the finished trials are used of these unfinished sessions: {', '.join(unfinished)}."
-    if trials := (dataset.exclusions["trial"] != 0).sum():
-        yield f"Trials left out: {trials}. The list of exclusions gives each reason."
+    if lost := sorted(set(dataset.viewings["category"].unique()) - set(viewings["category"].unique())):
+        yield f"No result has these categories, since none of their trials counts: {some(lost, 'other', 20)}."
     stimuli = dataset.viewings["stimulus"].unique().tolist()
     if (dataset.catalogue or dataset.sessions) and (
         lacking := [one for one in stimuli if one not in dataset.catalogue]
@@ -167,24 +176,14 @@ def _notes(dataset: Dataset) -> Iterator[str]:
         )
 
 
-def _whole_participants(dataset: Dataset) -> pd.DataFrame:
-    """Their rows of the exclusions. The pilots are listed first there, and were never participants."""
-    rows = dataset.exclusions[len(dataset.pilots) :]
-    return rows[(rows["trial"] == 0) & (rows["stimulus"] == "")]
-
-
-def _excluded(dataset: Dataset) -> dict[str, int]:
-    """How many participants were excluded, and how many trials of the others."""
-    rows, people = dataset.exclusions[len(dataset.pilots) :], set(_whole_participants(dataset)["participant"])
-    return {"participants": len(people), "trials": int((~rows["participant"].isin(people)).sum())}
-
-
-def _session_facts(session: Session, by: str) -> SessionFacts:
-    done, attempts = session.trials.iloc[judge(session).rows], session.calibrations
+def _session_facts(dataset: Dataset, label: str, by: str, analysed: bool) -> SessionFacts:
+    session = dataset.session_refs[label].session
+    done, attempts = session.trials.iloc[dataset.verdicts[label].viewed], session.calibrations
     accepted = attempts[(attempts["kind"] == "calibration") & attempts["accepted"]].drop_duplicates("attempt")
     levels = done[by].unique() if by in done else [getattr(session, by, "")]
     return SessionFacts(
         level=str(levels[0]) if len(levels) == 1 else "",
+        analysed=analysed,
         tracker=describe_tracker(session.tracker, session.details),
         rate_hz=session.rate_hz,
         eye=session.eye,

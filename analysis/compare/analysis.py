@@ -217,6 +217,7 @@ def _facts(data: ViewingData, measures: Sequence[Measure | ConditionMeasure], va
         "measures": {one.name: (one.words, one.unit) for one in measures},
         "time_courses": {one.name: (one.words, one.unit) for one in where_and_when.courses_of(data)},
         "cluster_permutations": PERMUTATIONS,
+        "map_cells": where_and_when.MAP_CELLS,
         "pupil_baseline_ms": pupil.BASELINE_MS,
         "blink_margin_ms": pupil.BLINK_MARGIN_MS,
     }

@@ -14,12 +14,14 @@ from sketchgaze.analysis.dataset import decisions, fixation_table, gaze
 from sketchgaze.analysis.dataset.cohorts import Cohort, Source, hide_own_folders, open_cohorts
 from sketchgaze.analysis.dataset.fixation_checks import check_fixations
 from sketchgaze.analysis.dataset.fixation_columns import COLUMNS, REQUIRED, RowLocator, to_label, to_variable
+from sketchgaze.analysis.dataset.flow import Flow, absentees, flow_of
 from sketchgaze.analysis.dataset.people import Member, SamePerson, member_labels, person_labels
 from sketchgaze.analysis.dataset.sessions import PLACEMENT, Verdicts, judge_trials, lack_in_trials, session_tables
 from sketchgaze.analysis.dataset.source_stimuli import find_stimuli
 from sketchgaze.analysis.dataset.stored import SessionRef
 from sketchgaze.analysis.dataset.viewings import (
     VIEWING,
+    belong_to,
     further_columns,
     is_fixation,
     showing_numbers,
@@ -92,8 +94,8 @@ class Dataset:
     verdicts: dict[str, Verdicts]
     """Which trials of each session count."""
     studies: list[Study]
-    withdrawn: dict[str, list[str]]
-    """The ids of those who have withdrawn, by the name of their source."""
+    absent: dict[str, int]
+    """How many of the enrolled withdrew, or were never recorded."""
     files: list[Path]
     pilot: bool
     """All of the gaze came from a mouse, a simulation or a replay."""
@@ -113,6 +115,18 @@ class Dataset:
         return {label: ref.session for label, ref in self.session_refs.items()}
 
     @cached_property
+    def flow(self) -> Flow:
+        """How many participants, trials and fixations each rule leaves out."""
+        return flow_of(self)
+
+    @cached_property
+    def table_fixations(self) -> pd.DataFrame:
+        """Those of `fixations` that came from a table, and not from a session."""
+        if len(self.placements) == len(self.viewings):
+            return self.fixations[:0]
+        return self.fixations[~belong_to(self.fixations, self.placements)]
+
+    @cached_property
     def saccades(self) -> pd.DataFrame:
         """The saccades of every viewing, excluded or not. In a fixation table, the steps between fixations."""
         recorded = []
@@ -120,8 +134,7 @@ class Dataset:
             ref = self.session_refs[str(label)]
             session = replace(ref.session, saccades=ref.read(["saccades"]).saccades)
             recorded.append(gaze.session_saccades(session, placements))
-        placed = pd.MultiIndex.from_frame(self.fixations[VIEWING]).isin(self.placements.set_index(VIEWING).index)
-        return pd.concat([*recorded, gaze.steps_between(self.fixations[~placed])], ignore_index=True)
+        return pd.concat([*recorded, gaze.steps_between(self.table_fixations)], ignore_index=True)
 
     def samples_of(self, label: str) -> pd.DataFrame:
         """All samples of the session `label`, on its screen and its clock."""
@@ -223,9 +236,7 @@ def _dataset(
     variables = variables_of(table)
 
     catalogue = find_stimuli(cohorts, _categories(refs, table), options.get("stimuli"), notes)
-    for note in (notes := list(dict.fromkeys(notes))):
-        notice(note)
-    return Dataset(
+    dataset = Dataset(
         viewings=viewings_of(table, variables),
         variables=variables,
         fixations=fixations if window is None else clip_to_window(fixations, window),
@@ -236,15 +247,20 @@ def _dataset(
         people=people,
         verdicts=verdicts,
         studies=[study for cohort in cohorts for study in cohort.studies],
-        withdrawn={cohort.name: cohort.withdrawn for cohort in cohorts if cohort.withdrawn},
+        absent=absentees(cohorts, labels, options.get("same_person")),
         files=[path for cohort in cohorts for path in cohort.files],
         pilot=pilot,
         pilots=pilots,
         prefixed=prefixed,
         window=Window() if window is None else window,
         departures=departures,
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
     )
+    if len(excluded) > len(pilots):
+        dataset.notes.append(f"{dataset.flow.summary} The list of exclusions gives each reason.")
+    for note in dataset.notes:
+        notice(note)
+    return dataset
 
 
 def _refuse_idle_options(cohorts: list[Cohort], options: SourceOptions) -> None:
@@ -332,8 +348,6 @@ def _session_exclusions(
         listed += [(label, trials[row], stimuli[row], reason) for row, reason in verdict.reasons.items() if reason]
     if unfinished := [label for label, ref in refs.items() if not ref.session.complete]:
         notes.append(f"Only the finished trials are used of these unfinished sessions: {', '.join(unfinished)}.")
-    if count := sum(trial != 0 for _, trial, _, _ in listed):
-        notes.append(f"Trials left out: {count}. The list of exclusions gives each reason.")
     return listed
 
 

@@ -118,9 +118,16 @@ def viewings_of(table: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     return table[columns].assign(excluded=reasons.fillna("")).iloc[best].reset_index(drop=True)
 
 
+def belong_to(rows: pd.DataFrame, viewings: pd.DataFrame) -> np.ndarray:
+    """Whether each row is of a viewing that `viewings` has a row of."""
+    if rows.empty or viewings.empty:
+        return np.zeros(len(rows), bool)
+    return pd.MultiIndex.from_frame(rows[VIEWING]).isin(pd.MultiIndex.from_frame(viewings[VIEWING].drop_duplicates()))
+
+
 def with_empty_viewings(fixations: pd.DataFrame, viewings: pd.DataFrame) -> pd.DataFrame:
     """The fixation table with a last row for each viewing that has no fixation, so that it holds every viewing."""
-    empty = viewings[~pd.MultiIndex.from_frame(viewings[VIEWING]).isin(pd.MultiIndex.from_frame(fixations[VIEWING]))]
+    empty = viewings[~belong_to(viewings, fixations)]
     empty = empty.assign(fixation_index=0, part="", clipped=False, excluded=empty["excluded"].replace("", NO_FIXATION))
     return pd.concat([fixations, empty.filter(fixations.columns)], ignore_index=True)
 

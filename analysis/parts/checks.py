@@ -12,9 +12,11 @@ from rapidfuzz.distance import OSA
 from sketchgaze.analysis.findings import Findings
 from sketchgaze.stimuli.catalogue import Stimulus
 from sketchgaze.stimuli.contours import Contours
+from sketchgaze.wording import some
 
 # Shorter words that are one letter apart are mostly different things: hand and head, tail and nail.
 _TYPO_FROM_LETTERS = 5
+_MOST_NAMED = 8
 
 
 def coverage_notes(assigned: pd.DataFrame, contours: Mapping[str, Contours]) -> list[str]:
@@ -22,13 +24,16 @@ def coverage_notes(assigned: pd.DataFrame, contours: Mapping[str, Contours]) -> 
     uncovered, notes = assigned["part_stage"] == "", list[str]()
     if uncovered.all():
         return notes
-    blank = set(assigned["participant"].unique()) - set(assigned["participant"][~uncovered].unique())
     if uncovered.any():
-        notes.append(
+        note = (
             f"The part analyses leave out {uncovered.sum():,} of {len(assigned):,} fixations, in viewings with no part "
-            "labels or contours to go by"
-            + (f", and with them {len(blank):,} of the participants, such as {min(blank)!r}." if blank else ".")
+            "labels or contours to go by. Part sequences also leave out the fixations on no part "
+            f"({(assigned['part_stage'] == 'none').sum():,}), which leaves {(assigned['part'] != '').sum():,}."
         )
+        for column, units in (("category", "categories"), ("participant", "participants")):
+            if lost := sorted(set(assigned[column].unique()) - set(assigned[column][~uncovered].unique())):
+                note += f" No part result has these {units}: {some(lost, 'other', _MOST_NAMED)}."
+        notes.append(note)
     if contours and (assigned["part_stage"] == "given").any():
         notes.append("The labels in the `part` column are used as given. To use the contours instead, delete it.")
     return notes

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from sketchgaze.analysis.report import comparison, paper, questions, summary, tables, where_and_when
+from sketchgaze.analysis.report import (
+    comparison,
+    covered,
+    data_quality,
+    paper,
+    questions,
+    summary,
+    tables,
+    where_and_when,
+)
 from sketchgaze.analysis.report.elements import Content, Element, Paragraphs, Table, figure_of, reasons
 from sketchgaze.analysis.report.figures import category_maps, charts, confusion, gallery
 from sketchgaze.analysis.report.methods import methods_text
@@ -51,18 +60,32 @@ def _provenance(results: Results) -> Iterator[Element]:
 # Each section by its id and title. One that has the id of an analysis ends with what that analysis left out.
 CONTENTS: dict[tuple[str, str], list[Content]] = {
     ("summary", "Summary"): [summary.elements],
-    ("comparison", "Comparison"): [comparison.elements],
+    ("comparison", "Comparison"): [comparison.elements, covered.of("compare")],
     ("where-and-when", "Where and when"): [where_and_when.elements],
-    ("data", "Data quality"): [tables.tracking, tables.exclusions, tables.COUNTS],
+    ("data", "Data quality"): [
+        data_quality.flow,
+        data_quality.exclusions,
+        data_quality.tracking,
+        tables.COUNTS,
+        covered.tables,
+    ],
     ("ioc", "Congruency"): [
         questions.in_full("ioc"),
+        covered.of("ioc"),
         comparison.matched("ioc", "Congruency rises with the number of viewers.", ("ioc_summary",)),
         charts.congruency,
         tables.CONGRUENCY,
     ],
-    ("maps", "Fixation maps"): [category_maps.figures, gallery.figures, tables.hotspots, tables.DURATION_AND_COUNT],
+    ("maps", "Fixation maps"): [
+        covered.of("maps"),
+        category_maps.figures,
+        gallery.figures,
+        tables.hotspots,
+        tables.DURATION_AND_COUNT,
+    ],
     ("categories", "Category prediction"): [
         questions.in_full("categories"),
+        covered.of("categories"),
         comparison.matched(
             "category_rate",
             "Rates rise with the viewings to train on, and fall with more categories.",
@@ -77,6 +100,7 @@ CONTENTS: dict[tuple[str, str], list[Content]] = {
     ],
     ("parts", "Parts"): [
         questions.in_full("parts"),
+        covered.of("parts"),
         comparison.matched(
             "part_similarity",
             "Similarity and accuracy rise with the viewers of a stimulus, and only similarity is matched.",

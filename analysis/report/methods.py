@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +10,20 @@ import numpy as np
 from sketchgaze import __version__
 from sketchgaze.analysis.report.methods_analysis import analysis_paragraphs
 from sketchgaze.analysis.report.results import Results
-from sketchgaze.wording import hundredths, listed, pluralize, span, tenths, whole
+from sketchgaze.wording import hundredths, listed, percent, pluralize, span, tenths, whole
 
 if TYPE_CHECKING:
+    from sketchgaze.analysis.dataset.flow import Flow, Stage
     from sketchgaze.analysis.description import SessionFacts
 
-_MEASURES = {"loss": "Data loss", "accuracy_deg": "The validation error", "drift_deg": "Drift"}
+_MEASURES = {
+    "max_trial_loss": ("loss", "Data loss"),
+    "max_accuracy_deg": ("accuracy_deg", "The validation error"),
+    "max_drift_deg": ("drift_deg", "Drift"),
+    "max_precision_rms_deg": ("precision_rms_deg", "RMS noise"),
+    "max_off_stimulus": ("off_stimulus", "The share of fixations off the stimulus"),
+    "max_onset_error_ms": ("onset_error_ms", "The onset error"),
+}
 _RULES = {
     "max_trial_loss": "data loss exceeded {:.0%}",
     "max_accuracy_deg": "the validation error exceeded {:g}°",
@@ -23,7 +31,10 @@ _RULES = {
     "max_precision_rms_deg": "RMS noise exceeded {:g}°",
     "max_off_stimulus": "more than {:.0%} of its fixations were off the stimulus",
     "max_onset_error_ms": "its onset was more than {:g} ms off",
-    "max_duration_error": "its stimulus or an earlier screen missed the planned duration by more than {:.0%}",
+    "max_duration_error": (
+        "its stimulus or an earlier screen missed the planned duration by more than {:.0%} and more than 100 ms (for "
+        "a briefer screen, its own duration or 20 ms)"
+    ),
 }
 _EYES = {
     "left": "left eye",
@@ -38,7 +49,8 @@ _pixels = "{:.0f}".format
 
 def methods_text(results: Results) -> dict[str, str]:
     """Paragraphs by their titles."""
-    facts, sessions = results.facts, results.facts["sessions"]
+    facts = results.facts
+    sessions = [one for one in facts["sessions"] if one.analysed or not facts["totals"]["viewing"]]
     paragraphs = {
         "Status": [facts["pilot_mark"]],
         "Participants": _participants(results),
@@ -53,7 +65,7 @@ def methods_text(results: Results) -> dict[str, str]:
         }
     if facts["from_table"]:
         paragraphs["Fixation tables"] = [
-            f"{'Some fixations' if sessions else 'The fixations'} came from a table, which does not state the "
+            f"{'Some fixations' if facts['sessions'] else 'The fixations'} came from a table, which does not state the "
             "apparatus, procedure, calibration or detector."
         ]
     paragraphs["Exclusions"] = _exclusions(results)
@@ -63,14 +75,7 @@ def methods_text(results: Results) -> dict[str, str]:
     return {title: text for title, sentences in paragraphs.items() if (text := " ".join(filter(None, sentences)))}
 
 
-def exclusion_sentence(results: Results) -> str:
-    people, trials = (results.facts["excluded"][name] for name in ("participants", "trials"))
-    counts = {"participant": people, "further trial" if people else "trial": trials}
-    what = listed(pluralize(count, noun) for noun, count in counts.items() if count) or "no participant or trial"
-    return f"In all, {what} {'were' if people + trials > 1 else 'was'} excluded."
-
-
-def opened_by(opening: str, sentence: str) -> str:
+def _opened_by(opening: str, sentence: str) -> str:
     return f"{opening}, {sentence[0].lower()}{sentence[1:]}"
 
 
@@ -86,17 +91,18 @@ def _each(sessions: list[SessionFacts], by: str, describe: Callable[[SessionFact
         whole_level = levels[0] and levels == [one.level for one in sessions if one.level == levels[0]]
         return f"In the {levels[0]} {by}" if whole_level else f"In {pluralize(len(levels), 'session')}"
 
-    return " ".join(opened_by(which(levels), text) for text, levels in versions.items() if text)
+    return " ".join(_opened_by(which(levels), text) for text, levels in versions.items() if text)
 
 
 def _participants(results: Results) -> list[str]:
-    count, intake = results.facts["totals"]["participant"], results.facts["intake"]
-    text = (
-        f"The analyses are of {pluralize(count, 'pilot participant' if results.facts['pilot_mark'] else 'participant')}"
-    )
+    people, intake = results.facts["flow"].participants, results.facts["intake"]
+    count, noun = people.analysed, "pilot participant" if results.facts["pilot_mark"] else "participant"
+    text = f"The analyses are of {pluralize(count, noun)}"
+    if people.steps:
+        text = f"Of {pluralize(people.start, noun)} enrolled, {listed(step.clause for step in people.steps)}. {text}"
     if len(results.levels) > 1:
-        people = {level: results.fixations_in(level)["participant"].nunique() for level in results.named_levels}
-        text += f" ({listed(f'{number} in the {results.phrase(level)}' for level, number in people.items())})"
+        by_level = results.facts["participants_by_level"]
+        text += f" ({listed(f'{by_level[level]} in the {results.phrase(level)}' for level in results.named_levels)})"
 
     def among(answered: int) -> str:
         return f", among the {answered} who gave it" if answered < count else ""
@@ -121,9 +127,9 @@ def _stimuli(results: Results) -> str:
         used[name].unique() for name in ("stimulus_width_px", "stimulus_height_px", "px_per_degree")
     )
     return (
-        f"They viewed {pluralize(totals['stimulus'], 'stimulus', 'stimuli')} in "
-        f"{pluralize(totals['category'], 'category', 'categories')}, {span(width, _pixels)} px wide and "
-        f"{span(height, _pixels)} px high. The analyses took 1° as {span(degree, tenths)} px."
+        f"The analyses are of {pluralize(totals['stimulus'], 'stimulus', 'stimuli')} in "
+        f"{pluralize(totals['category'], 'category', 'categories')}. These were {span(width, _pixels)} px wide and "
+        f"{span(height, _pixels)} px high, and 1° was taken as {span(degree, tenths)} px."
     )
 
 
@@ -156,7 +162,7 @@ def _screen(session: SessionFacts) -> str:
 
 
 def _measured_trials(sessions: list[SessionFacts]) -> str:
-    text = f"Completed trials numbered {span((len(one.shown_ms) for one in sessions), whole)} a session"
+    text = f"The number of completed trials in a session was {span((len(one.shown_ms) for one in sessions), whole)}"
     if np.isfinite(shown_ms := np.concatenate([one.shown_ms for one in sessions])).any():
         text += f", and the stimulus was measured to last {span(shown_ms, whole)} ms"
     unfinished, doubt = sum(not one.complete for one in sessions), ""
@@ -208,7 +214,8 @@ def _calibration_rule(session: SessionFacts) -> str:
     )
     return (
         f"{calibration}, and a {validation} counted as good up to a mean error of "
-        f"{rule.max_mean_error_deg:g}° and a largest error of {rule.max_point_error_deg:g}°.{drift}"
+        f"{rule.max_mean_error_deg:g}°, a largest error of {rule.max_point_error_deg:g}° and a data loss of "
+        f"{rule.max_loss:.0%}.{drift}"
     )
 
 
@@ -228,39 +235,62 @@ def _detector(session: SessionFacts) -> str:
 def _thresholds(sessions: list[SessionFacts]) -> str:
     adapted = [one.detector.get("threshold_used_deg_s") for one in sessions if not one.detector.get("threshold_deg_s")]
     known = [value for value in adapted if value is not None]
-    return f"Its median in a session was {span(known, tenths)}°/s." if known else ""
+    return f"A session's median adapted threshold, for a saccade's peak, was {span(known, tenths)}°/s." if known else ""
 
 
 def _exclusions(results: Results) -> list[str]:
     facts, settings = results.facts, results.facts["settings"]
-    sentences = []
+    flow: Flow = facts["flow"]
+    trials, fixations = [], []
     if sessions := facts["sessions"]:
-        missing = results.tables["quality_by_participant"][list(_MEASURES)].isna().sum()
-        sentences = [
+        # Only our own sessions show whether a repeat was planned.
+        repeats = "unplanned repeats" if all(one.protocol for one in sessions) else "repeats"
+        trials = [
             _each(sessions, results.by, _exclusion_rules),
-            # A rule excludes nothing where its measure is missing, so stating the rule alone would claim a check.
-            *(
-                f"{name} was not measured in {'any session' if n == len(sessions) else pluralize(n, 'session')}."
-                for name, n in zip(_MEASURES.values(), missing, strict=True)
-                if n
-            ),
-            f"Trials with a stimulus already seen were {'kept' if settings['keep_repeats'] else 'excluded'}.",
-            exclusion_sentence(results),
-            "The fixation in progress at stimulus onset was "
-            f"{'clipped to it' if settings['keep_first_fixation'] else 'left out'}, and the last was clipped "
-            "at offset.",
+            *_not_measured(results),
+            "Interrupted trials were excluded, and repeats of a stimulus were kept."
+            if settings["keep_repeats"]
+            else f"Interrupted trials and {repeats} of a stimulus were also excluded.",
         ]
-    elif viewings := facts["excluded"]["trials"]:
-        sentences = [f"The table excluded {pluralize(viewings, 'viewing')}."]
-    if window := results.facts["provenance"]["settings"].get("window"):
-        sentences.append(f"Only the time from {window} after stimulus onset counted, and fixations were clipped to it.")
+        fixations.append(
+            f"{'In a session, the' if facts['from_table'] else 'The'} fixation in progress at stimulus onset was "
+            f"{'clipped to it' if settings['keep_first_fixation'] else 'left out'}, and the last was clipped at offset."
+        )
+    if first := facts["first_fixations"]:
+        fixations.append(f"In {'a' if sessions else 'the'} table, {first}.")
+    if window := settings.get("window"):
+        fixations.append(f"Only the time from {window} after stimulus onset counted, and fixations were clipped to it.")
+    if not flow.participants.analysed:
+        return [*trials, *fixations]
+    theirs = "the analysed participants' " * bool(flow.participants.steps)
     return [
-        *sentences,
-        facts["first_fixations"],
-        f"Fixations outside the stimulus were left out. {whole(len(results.fixations))} of "
-        f"{pluralize(facts['fixations_read'], 'fixation')} remained, in "
-        f"{pluralize(facts['totals']['viewing'], 'viewing')}.",
+        *trials,
+        _stage(flow.trials, theirs + pluralize(flow.trials.start, "trial"), "excluded"),
+        *fixations,
+        _stage(flow.fixations, f"the {pluralize(flow.fixations.start, 'fixation')} in the analysed trials", "left out"),
+        f"No fixation remained in {pluralize(flow.empty_trials, 'analysed trial')}." * bool(flow.empty_trials),
     ]
+
+
+def _stage(stage: Stage, of_what: str, verb: str) -> str:
+    if not stage.steps:
+        return f"Of {of_what}, none was {verb}."
+    rules = listed(step.rule + f" ({whole(step.left_out)})" * (len(stage.steps) > 1) for step in stage.steps)
+    return (
+        f"Of {of_what}, {whole(stage.left_out)} ({percent(stage.left_out / stage.start)}) "
+        f"{'was' if stage.left_out == 1 else 'were'} {verb}: {rules}. That left {whole(stage.analysed)}."
+    )
+
+
+def _not_measured(results: Results) -> Iterator[str]:
+    """A rule excludes nothing where its measure is missing, so stating the rule alone would claim a check."""
+    sessions, quality = results.facts["sessions"], results.tables["quality_by_participant"]
+    judged = quality["trials"] > 0
+    for rule, (measure, name) in _MEASURES.items():
+        limited = [getattr(one.exclusion_rules, rule) is not None for one in sessions]
+        if count := (judged & quality[measure].isna() & np.array(limited)).sum():
+            where = "any session" if count == judged.sum() else pluralize(count, "session")
+            yield f"{name} was not measured in {where}."
 
 
 def _exclusion_rules(session: SessionFacts) -> str:
@@ -272,8 +302,8 @@ def _exclusion_rules(session: SessionFacts) -> str:
     else:
         whose = "default rules" if rules == type(rules)() else "rules set after recording"
     return (
-        f"By {whose}, a trial was excluded if {listed(broken, 'or')}, and a participant if more than "
-        f"{rules.max_excluded_share:.0%} of their trials were."
+        f"By {whose}, a trial was excluded if {listed(broken, 'or')}. A participant was excluded if more than "
+        f"{rules.max_excluded_share:.0%} of their completed trials broke these rules."
     )
 
 

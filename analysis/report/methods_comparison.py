@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from sketchgaze.analysis.report.compared import ALPHA, Compared, quoted
+from sketchgaze.analysis.report.covered import shortfalls
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import listed, pluralize, some, whole
 
 _DEFINITIONS = {
-    "mean_duration_ms": "Mean durations left out fixations known to be cut short by the start or end of the viewing.",
+    "mean_duration_ms": "Mean durations left out fixations known to be cut short by the stimulus's offset{or_window}.",
+    "first_saccade_latency_ms": "The first saccade's latency was taken only where a fixation was in progress at onset.",
     "spread_deg": "Spread was the RMS distance of a viewing's fixations from their mean position.",
     "pupil_change": (
         "Pupil size was taken less its mean in the {pupil_baseline_ms:g} ms before onset, without blinks and "
@@ -15,25 +17,20 @@ _DEFINITIONS = {
     ),
     "ioc": (
         "To match the numbers of viewers, congruency was the shuffled AUC of one viewer's fixations on one other's "
-        "map, averaged over the pairs within a level, on stimuli that had such a pair. The negatives were a "
-        "sample of that level's fixations on other stimuli, and more than 16 viewers were paired within random panels."
+        "map, against a sample of that level's fixations on other stimuli. It was averaged over the pairs of a "
+        "stimulus's viewers within a level (in random panels of up to 16), and then over stimuli."
     ),
     "category_rate": (
-        "The category rate was that of the marginalised maps on new stimuli, with each level trained on equally many "
-        "viewings of every stimulus, averaged over random draws; as it was cross-validated, its standard "
+        "The category rate was that of the marginalised category maps on new stimuli, with each level trained on "
+        "equally many viewings of every stimulus, averaged over random draws; as it was cross-validated, its standard "
         "error was multiplied by 1.5."
     ),
     "part_similarity": (
         "The similarity of part sequences was their longest common subsequence over the longer length, averaged over "
-        "pairs within a category that shared neither person nor stimulus, or a random sample of very many."
+        "the pairs within a category that shared neither person nor stimulus, or over a random sample of them."
     ),
 }
-_DIFFERENCE = (
-    "Participants and stimuli were treated as crossed random samples. For a measure of a viewing, the difference was "
-    "a weighted least-squares slope, after removing the mean of each participant and stimulus that had both levels. "
-    "The variance of any difference was the sum of its jackknife variances over participants and over stimuli, less "
-    "that of single viewings, which both hold. Its 95% interval and two-sided p had Satterthwaite's degrees of freedom."
-)
+_STEPS = "In a table, the step from one fixation to the next stood for a saccade."
 
 
 def comparison_paragraphs(results: Results) -> dict[str, list[str]]:
@@ -43,17 +40,24 @@ def comparison_paragraphs(results: Results) -> dict[str, list[str]]:
     if not variables:
         return {"Comparisons": [refusal]}
     measured = {name for variable in variables for name in variable.rows["measure"]}
+    or_window = " or by the time window" * bool(results.facts["settings"].get("window"))
     return {
         "Comparisons": [
             *map(_design, variables),
             refusal,
-            *(text.format(**results.facts) for name, text in _DEFINITIONS.items() if name in measured),
+            *(
+                text.format(**results.facts, or_window=or_window)
+                for name, text in _DEFINITIONS.items()
+                if name in measured
+            ),
+            _STEPS * (results.facts["from_table"] and "saccade_amplitude_deg" in measured),
             "A measure was compared in the viewings that had it, which for a rare one may change the design."
             * any(variable.rows["method"].str.contains("between participants").nunique() > 1 for variable in variables),
-            _DIFFERENCE,
-            "Each level's mean had an interval likewise, in Wilson's form for a rate or a yes-or-no response.",
-            "P-values, but not intervals, were adjusted by Holm's method over all the levels and measures of a "
-            f"variable, and a difference was claimed at an adjusted p of at most {ALPHA}.",
+            "For a measure of a viewing, the difference was a weighted least-squares slope, after removing the mean of "
+            "each participant and stimulus that had both levels. A level's mean had Wilson's interval if it was a rate "
+            "or of a yes-or-no response. Two-sided p-values, but not intervals, were adjusted by Holm's method over "
+            f"all the levels and measures of a variable, and a difference was claimed at an adjusted p ≤ {ALPHA}.",
+            *shortfalls(results, "compare"),
         ],
         "Where and when": list(_where_and_when(results, variables)),
     }
@@ -75,10 +79,18 @@ def _design(variable: Compared) -> str:
 def _where_and_when(results: Results, variables: list[Compared]) -> Iterator[str]:
     facts, tested = results.facts, []
     if "map_clusters" in results.tables:
-        tested.append(f"each viewing's map, smoothed by a Gaussian (SD {facts['settings']['sigma_deg']:g}°)")
+        tested.append(
+            f"each viewing's map, on a grid of {facts['map_cells']} cells along the longer side and smoothed by a "
+            f"Gaussian (SD {facts['settings']['sigma_deg']:g}°, and at least half a cell)"
+        )
     if "time_course" in results.tables:
         courses = results.tables["time_course"]["measure"].unique()
-        tested.append(f"the time courses of {listed(facts['time_courses'][name][0] for name in courses)}")
+        words = [facts["time_courses"][name][0] for name in courses]
+        parts = [one.removeprefix("looking at ") for one in words if one.startswith("looking at ")]
+        words = words[: len(words) - len(parts)] + [
+            f"looking at {pluralize(len(parts), 'part')} ({', '.join(parts)})"
+        ] * bool(parts)
+        tested.append(f"the time courses of {listed(words)}")
     if tested:
         yield (
             f"Cluster permutation tests (Maris and Oostenveld, 2007) compared {', and '.join(tested)}. Neighbouring "

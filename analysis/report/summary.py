@@ -6,7 +6,6 @@ from sketchgaze.analysis.report import comparison, questions
 from sketchgaze.analysis.report.compared import quoted
 from sketchgaze.analysis.report.elements import Answer, Element, Paragraphs
 from sketchgaze.analysis.report.figures.overview import Chart, Row
-from sketchgaze.analysis.report.methods import exclusion_sentence
 from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import some, whole
 
@@ -39,13 +38,13 @@ def elements(results: Results) -> Iterator[Element]:
 
 
 def _data(results: Results) -> Answer:
-    facts, used = results.facts, len(results.fixations)
-    text = f"Of {whole(facts['fixations_read'])} fixations, {whole(used)} count."
-    if facts["sessions"] and len(results.tables["exclusions"]):
-        text += f" {exclusion_sentence(results)}"
-    share = used / max(facts["fixations_read"], 1)
-    chart = Chart("Analysed", [Row("Fixations", [share], f"{share:.0%}", True)], include=(1,))
-    return Answer("How much of the data counts?", "", text, "data", (chart,))
+    flow = results.facts["flow"]
+    stages = {"Participants": flow.participants, "Their trials": flow.trials, "Their fixations": flow.fixations}
+    shares = {name: stage.analysed / stage.start for name, stage in stages.items() if stage.start}
+    chart = Chart(
+        "Analysed", [Row(name, [share], f"{share:.0%}", True) for name, share in shares.items()], include=(1,)
+    )
+    return Answer("How much of the data counts?", "", flow.summary, "data", (chart,))
 
 
 def _notes(results: Results, pools: bool, charted: bool) -> Iterator[str]:

@@ -3,32 +3,18 @@
 from collections.abc import Iterator
 
 from sketchgaze.analysis.report.compared import ALPHA
-from sketchgaze.analysis.report.elements import Columns, Element, Paragraphs, Table, level_column, table_of
+from sketchgaze.analysis.report.elements import Columns, Element, Table, level_column, table_of
 from sketchgaze.analysis.report.figures.category_maps import clear_hotspots
 from sketchgaze.analysis.report.figures.charts import CATEGORY_MODELS, PART_MODELS, SPLITS
 from sketchgaze.analysis.report.figures.confusion import leading_variant
 from sketchgaze.analysis.report.results import Results
-from sketchgaze.wording import UNKNOWN, estimate, fixed, hundredths, p_value, percent, pluralize, tenths, whole
+from sketchgaze.wording import estimate, hundredths, p_value, percent, tenths, whole
 
-_PARTICIPANT: Columns = {"Participant": lambda row: row.participant}
 _CATEGORY: Columns = {"Category": lambda row: row.category}
 _CATEGORIES: Columns = {"Categories": lambda row: whole(row.n)}
 _DURATIONS: Columns = {"Durations": lambda row: "with" if row.durations else "without"}
 _TESTED: Columns = {"Tested on": lambda row: SPLITS[row.split].lower()}
 _CATEGORY_MODEL: Columns = {"Model": lambda row: CATEGORY_MODELS[row.model]}
-_QUALITY: Columns = {
-    "Trials": lambda row: whole(row.trials),
-    "Excluded by rule": lambda row: whole(row.excluded_trials),
-    "Accuracy (°)": lambda row: hundredths(row.accuracy_deg),
-    "Drift (°)": lambda row: hundredths(row.drift_deg),
-    "RMS (°)": lambda row: fixed(3)(row.precision_rms_deg),
-    "SD (°)": lambda row: fixed(3)(row.precision_sd_deg),
-    "Loss": lambda row: percent(row.loss),
-    "Rate (Hz)": lambda row: tenths(row.rate_hz),
-    "Late frames": lambda row: whole(row.late_frames),
-    "Onset error (ms)": lambda row: tenths(row.onset_error_ms),
-    "Off the stimulus": lambda row: percent(row.off_stimulus),
-}
 
 _UNADJUSTED = "Nothing is adjusted for the number of rows."
 
@@ -39,7 +25,7 @@ def _points(share: float) -> str:
 
 COUNTS = table_of(
     "counts",
-    "What counts",
+    "The fixations that count",
     {},
     {
         "Participants": lambda row: whole(row.participants),
@@ -51,7 +37,7 @@ COUNTS = table_of(
         "Viewers per stimulus": lambda row: tenths(row.mean_viewers_per_stimulus),
         "Median duration (ms)": lambda row: whole(row.median_duration_ms),
     },
-    "These describe the data, and test nothing.",
+    "These are of the viewings that have a fixation. They describe the data, and test nothing.",
     also=("fixations_used",),
 )
 CONGRUENCY = table_of(
@@ -151,44 +137,6 @@ PART_ASSIGNMENT = table_of(
     },
     open_rows=0,
 )
-
-
-def tracking(results: Results) -> Iterator[Element]:
-    if (people := results.table("quality_by_participant")).empty:
-        return
-    flagged = people[people["flags"] != ""]
-    count = f"Of {pluralize(len(people), 'session')}, {whole(len(flagged)) if len(flagged) else 'none'}"
-    items = [("", f"{count} broke a rule for exclusion in any trial.")]
-    for row in flagged.itertuples():
-        items.append((f"{row.participant} is {'excluded' if row.excluded else 'flagged'}:", f"{row.flags}."))
-    yield Paragraphs(items)
-    note = (
-        "Accuracy is the mean validation error; drift and onset error are the largest of any trial; RMS and SD are the "
-        "median precision within fixations. A dash stands for what was not measured."
-    )
-    words = _PARTICIPANT | ({results.by.capitalize(): lambda row: row.level} if "level" in people else {})
-    yield Table("By participant", people, words, _QUALITY, ("quality_by_participant",), note, open_rows=40)
-    words, files = _PARTICIPANT | {"Block": lambda row: str(row.block)}, ("quality_by_block", "quality_by_trial")
-    yield Table("By block", results.table(files[0]), words, _QUALITY, files, open_rows=0)
-
-
-def exclusions(results: Results) -> Iterator[Element]:
-    trials, fixations = results.table("exclusions"), results.table("fixations_excluded_by_reason")
-    words = _PARTICIPANT | {
-        "Trial": lambda row: str(row.trial or (UNKNOWN if row.stimulus else "all")),
-        "Stimulus": lambda row: row.stimulus,
-        "Reason": lambda row: row.reason,
-    }
-    yield Table("Excluded participants and trials", trials, words, {}, ("exclusions",), most_rows=5000)
-    yield Table(
-        "Fixations that do not count",
-        fixations,
-        level_column(results, fixations) | {"Reason": lambda row: row.excluded},
-        {"Participants": lambda row: whole(row.participants), "Fixations": lambda row: whole(row.fixations)},
-        ("fixations_excluded_by_reason", "fixations_excluded"),
-    )
-    if trials.empty and fixations.empty:
-        yield Paragraphs([("", "Nothing was excluded.")])
 
 
 def hotspots(results: Results) -> Iterator[Element]:

@@ -151,7 +151,7 @@ def test_a_viewing_without_dwell_time_has_no_share_of_it(catalogue):
 def test_fixations_and_contours_that_go_unused_are_named(catalogue):
     both = pd.concat([viewing([(25, 25)], part="nose"), viewing([(1, 1), (2, 2)], participant="P2", part="")])
     (note,) = part_findings(both, {}, models=[]).notes
-    assert "leave out 2 of 3 fixations" in note and "'P2'" in note
+    assert "2 of 3 fixations, in viewings" in note and "on no part (0)" in note and "participants: P2." in note
     (note,) = part_findings(both, catalogue, models=[]).notes
     assert "used as given" in note
     assert not part_findings(both.assign(part=""), catalogue, models=[]).notes

@@ -79,5 +79,5 @@ def test_the_methods_text_describes_the_tests_that_were_run(without_effects):
     text = (without_effects[0] / "methods.txt").read_text("utf-8")
     for said in ("“many” was compared with “few”, between participants", "Holm's", "one other's map", "999 rearrange"):
         assert said in text
-    assert text.index("new stimuli was tested") < text.index("one participant was also left out")
+    assert text.index("new stimuli was tested") < text.index("one participant was left out")
     assert "bootstrap" not in text + words(without_effects[0] / "report.html") and "pupil" not in text.lower()

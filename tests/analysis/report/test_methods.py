@@ -1,10 +1,13 @@
 """The methods text, the pilot mark and the quoted values say only what is known."""
 
 import dataclasses
+from unittest import mock
 
 import pytest
 
 from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.report.methods import methods_text
+from sketchgaze.analysis.report.results import Results
 from sketchgaze.analysis.session.model import table
 from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED
 from sketchgaze.errors import InputError
@@ -42,7 +45,7 @@ def test_a_study_is_described_as_recorded(tmp_path):
         "a cue for the category (2 s), the stimulus (3 s) and a gray screen (2 s)",
         "measured to last 1,000 ms",
         "6 accepted calibrations of 3 sessions had a mean validation error of 0.50° (range 0.40 to 0.60°)",
-        "In all, 1 participant was excluded",
+        "Of 4 participants enrolled, 1 was excluded by rule.",
         "onset was clipped to it",
         "(SD 0.5°)",
     ):
@@ -77,12 +80,37 @@ def test_a_rule_that_had_nothing_to_measure_is_not_passed_off_as_a_check(tmp_pat
 
 def test_a_pilot_beside_people_is_no_excluded_participant(tmp_path):
     paths = [saved(make_session(participant=name, pilot=name == "B"), tmp_path / f"{name}.h5") for name in "AB"]
-    assert "no participant or trial was excluded" in methods(paths, tmp_path / "out")
+    text = methods(paths, tmp_path / "out")
+    assert "\nThe analyses are of 1 participant.\n" in text and "Of 2 trials, none was excluded." in text
 
 
-def test_a_pilot_beside_a_table_is_none_of_the_tables_exclusions(tmp_path):
-    pilot = saved(make_session(pilot=True), tmp_path / "pilot.h5")
-    assert "The table excluded" not in methods([pilot, fixation_table()], tmp_path / "out", only="ioc")
+def test_a_pilot_study_beside_a_table_is_no_part_of_what_is_described(tmp_path):
+    study = make_study(tmp_path / "study")
+    record(study, "P01", pilot=True, lost_trials=[1])
+    study.withdrawal_path("P02").touch()
+    rows = fixation_table().assign(excluded="")
+    rows.loc[:3, "excluded"] = "looked away"
+    text = methods([study.folder, rows], tmp_path / "out", only="ioc")
+    assert text == methods(rows, tmp_path / "alone", only="ioc")
+    assert "Of 45 trials, 1 (2.2%) was excluded: looked away. That left 44." in text
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "unsaid"),
+    [
+        ({"only": "maps"}, "with Fisher's interval", "Satterthwaite"),
+        ({"only": "ioc"}, "Satterthwaite", "A category's map"),
+        ({"only": "categories", "models": "paper"}, "marginalised by subtracting", "hotspot"),
+        ({"only": "ioc", "keep_first_fixation": True}, "clipped to the stimulus's onset", "stimulus was left out"),
+    ],
+)
+def test_only_what_was_done_is_described(tmp_path, options, said, unsaid):
+    rows = fixation_table()
+    rows = rows.assign(onset_ms=rows.index % 4 * 600 - 700)[(rows.index % 4 < 3) | (rows["category"] == "cat")]
+    with mock.patch("sketchgaze.analysis.analyze.write_report") as write:
+        analyze(rows, tmp_path, **options)
+    text = " ".join(methods_text(Results(write.call_args.args[0])).values())
+    assert said in text and unsaid not in text
 
 
 def test_each_approximation_is_stated_where_it_was_used(tmp_path, monkeypatch):

@@ -115,20 +115,6 @@ def test_the_summary_warns_when_the_viewer_gives_the_category_away(tmp_path):
     assert "category? Yes" not in section(tmp_path, "summary")
 
 
-def test_every_exclusion_is_on_the_page(tmp_path):
-    study = make_study(tmp_path / "study")
-    record(study, "P01")
-    record(study, "P02", lost_trials=[2])
-    record(study, "P03", lost_trials=[1, 2, 3])
-    exclusions = analyze(study.folder, tmp_path / "out", only="ioc").tables["exclusions"]
-    page = words(tmp_path / "out" / "report.html")
-    assert len(exclusions) == 5
-    for row in exclusions.itertuples():
-        assert " ".join(f"{row.participant} {row.trial or 'all'} {row.stimulus} {row.reason}".split()) in page
-    assert "P02 is flagged" in page and "P03 is excluded" in page and "P01 is" not in page
-    assert "1 participant and 1 further trial were excluded" in page
-
-
 def test_the_page_names_whatever_variable_the_findings_are_grouped_by(tmp_path):
     study = make_study(tmp_path / "study", participants=4)
     for participant, dose in zip(study.participants, (5, 5, 10, 10), strict=True):

@@ -73,7 +73,7 @@ def test_a_name_in_paths_messages_and_intake_reaches_no_result(tmp_path, caplog)
     findings = analyze(sources, home / "out", models="paper,majority", same_person=same_person)
     assert len(findings.tables["contour_problems"]) and caplog.text.count(MARKER) >= 4
     assert files_holding(home / "out") == []
-    assert "withdrawn from the primed study: P04" in words(home / "out" / "report.html")
+    assert "1 withdrew" in words(home / "out" / "report.html")
     inputs = json.loads((home / "out" / "provenance.json").read_text())["inputs"]
     assert [(one["kind"], one["id"]) for one in inputs[:7]] == [
         *(("study", study.id), ("plan", study.id)),
