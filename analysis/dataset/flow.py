@@ -36,8 +36,11 @@ _OF_PARTICIPANTS = {
 }
 _BREACH = re.compile(r"(?P<measure>\D+) [\d.]+\D* is over (?P<limit>[\d.]+)(?P<unit>\D*)")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
-_FIRST = (NEVER_RECORDED, WITHDREW, *_OF_PARTICIPANTS, NO_TRIAL, WITH_SESSION, INTERRUPTED, UNNAMED, REPEAT)
-_OURS = (*_FIRST, AT_ONSET, OFF_STIMULUS, OUTSIDE_WINDOW)
+_OURS = (
+    *(*_OF_PARTICIPANTS, NO_TRIAL),
+    *(WITH_SESSION, INTERRUPTED, UNNAMED, REPEAT),
+    *(AT_ONSET, OFF_STIMULUS, OUTSIDE_WINDOW),
+)
 _MOST_OWN_REASONS = 6
 
 
@@ -115,7 +118,7 @@ def absentees(
         present += [(cohort.name, who) for who in recorded]
         for study in cohort.studies:
             if set(study.participants) <= cohort.places.keys():  # The whole study was given, and not one file of it.
-                waiting = set(study.participants) - {*recorded, *study.spares}
+                waiting = set(study.participants) - {*recorded, *study.spares_now}
                 absent |= {(cohort.name, who): NEVER_RECORDED for who in waiting}
         absent |= {(cohort.name, who): WITHDREW for who in cohort.withdrawn}
     # Someone may be missing from one source, and have data in another.
@@ -217,6 +220,6 @@ def _stage(analysed: int, left_out: Collection[tuple[str, str]]) -> Stage:
     for (person, rule), count in Counter(left_out).most_common():
         by_rule[rule][person] = count
     steps = [Step(rule, sum(who.values()), who) for rule, who in by_rule.items()]
-    places = {rule: place for place, rule in enumerate(_FIRST)} | {OTHER_REASONS: len(_FIRST) + 1}
-    steps.sort(key=lambda step: (places.get(step.rule, len(_FIRST)), -step.left_out, step.rule))
+    places = {rule: place for place, rule in enumerate(_OURS)} | {OTHER_REASONS: len(_OURS) + 1}
+    steps.sort(key=lambda step: (places.get(step.rule, len(_OURS)), -step.left_out, step.rule))
     return Stage(analysed + len(left_out), steps)

@@ -94,6 +94,8 @@ class Dataset:
     verdicts: dict[str, Verdicts]
     """Which trials of each session count."""
     studies: list[Study]
+    withdrawn: dict[str, list[str]]
+    """The ids of those who have withdrawn, by the name of their source."""
     absent: dict[str, int]
     """How many of the enrolled withdrew, or were never recorded."""
     files: list[Path]
@@ -247,6 +249,7 @@ def _dataset(
         people=people,
         verdicts=verdicts,
         studies=[study for cohort in cohorts for study in cohort.studies],
+        withdrawn={cohort.name: cohort.withdrawn for cohort in cohorts if cohort.withdrawn},
         absent=absentees(cohorts, labels, options.get("same_person")),
         files=[path for cohort in cohorts for path in cohort.files],
         pilot=pilot,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,7 +12,7 @@ from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.wording import UNKNOWN, fixed, hundredths, percent, pluralize, sentence, some, tenths, whole
 
 if TYPE_CHECKING:
-    from sketchgaze.analysis.dataset.flow import Flow, Stage, Step
+    from sketchgaze.analysis.dataset.flow import Flow, Stage
 
 _MOST_NAMED = 8
 _PARTICIPANT: Columns = {"Participant": lambda row: row.participant}
@@ -41,44 +41,38 @@ _LIMITED = {
 def flow(results: Results) -> Iterator[Element]:
     found: Flow = results.facts["flow"]
     items = [("", found.summary)]
-    items += [(f"{who} is excluded:", f"{why}.") for who, why in list(found.reasons.items())[:_MOST_NAMED]]
-    if more := len(found.reasons) - len(items) + 1:
+    for who, why in list(found.reasons.items())[:_MOST_NAMED]:
+        lead, _, text = f"{who} is {'' if why.startswith('excluded ') else 'excluded: '}{why}".partition(": ")
+        items.append((f"{lead}:", f"{text.removesuffix('.')}."))
+    if (more := len(found.reasons) - _MOST_NAMED) > 0:
         items.append(("", f"The list of exclusions has the reasons for {pluralize(more, 'other')}."))
     yield Paragraphs([*items, *_worst(results)])
 
-    empty = f" {pluralize(found.empty_trials, 'analysed trial')} had no fixation that counts." * bool(
-        found.empty_trials
-    )
-    for title, first, stage, note, files in (
-        ("Participants", "Enrolled", found.participants, "", ()),
-        (
-            "Their trials",
-            "Shown, without practice",
-            found.trials,
-            f"A trial that broke several rules is counted under the first.{_by_level(results)}{empty}",
-            (),
-        ),
-        ("The fixations in those trials", "Detected", found.fixations, "", ("flow", "fixations_excluded")),
-    ):
-        if stage.steps:
-            yield _stage_table(title, first, stage, note, files, by_person=stage is found.trials)
+    note = f"A trial that broke several rules is counted under the first.{_by_level(results)}"
+    if found.empty_trials:
+        note += f" {pluralize(found.empty_trials, 'analysed trial')} had no fixation that counts."
+    yield from _stage("Participants", "Enrolled", found.participants, lambda who: some(who, "other"))
+    yield from _stage("Their trials", "Shown, without practice", found.trials, _most_affected, note)
+    yield from _stage("The fixations in those trials", "Detected", found.fixations, lambda who: "")
 
 
-def _stage_table(title: str, first: str, stage: Stage, note: str, files: tuple[str, ...], by_person: bool) -> Table:
-    def who(step: Step) -> str:
-        if title == "Participants":
-            return some(step.who, "other")
-        return some((f"{person} ({whole(count)})" for person, count in step.who.items()), "other", 4) * by_person
+def _most_affected(who: dict[str, int]) -> str:
+    return some((f"{person} ({whole(count)})" for person, count in who.items()), "other", 4)
 
-    steps = [(sentence(step.rule)[:-1], who(step), f"−{whole(step.left_out)}") for step in stage.steps]
+
+def _stage(
+    title: str, first: str, stage: Stage, name: Callable[[dict[str, int]], str], note: str = ""
+) -> Iterator[Table]:
+    if not stage.steps:
+        return
+    steps = [(sentence(rule)[:-1], name(who), f"−{whole(left_out)}") for rule, left_out, who in stage.steps]
     rows = pd.DataFrame(
         [(first, "", whole(stage.start)), *steps, ("Analysed", "", whole(stage.analysed))],
         columns=["step", "who", "number"],
     )
     words: Columns = {"Step": lambda row: row.step} | ({"Who": lambda row: row.who} if rows["who"].any() else {})
-    return Table(
-        title, rows, words, {"Number": lambda row: row.number}, files, note, open_rows=len(rows), sortable=False
-    )
+    numbers: Columns = {"Number": lambda row: row.number}
+    yield Table(title, rows, words, numbers, ("flow",), note, len(rows), sortable=False, style="flow")
 
 
 def _by_level(results: Results) -> str:
@@ -101,8 +95,10 @@ def exclusions(results: Results) -> Iterator[Element]:
         "Reason": lambda row: row.reason,
         "Counted under": lambda row: row.rule,
     }
-    rows, files = results.table("exclusions"), ("exclusions", "fixations_excluded_by_reason")
-    yield Table("The list of exclusions", rows, words, {}, files, open_rows=0, most_rows=5000)
+    rows, files = results.table("exclusions"), ("exclusions", "fixations_excluded", "fixations_excluded_by_reason")
+    note = "It also has the bad trials of those who are excluded altogether, which no step above counts."
+    note *= bool(results.facts["flow"].reasons)
+    yield Table("The list of exclusions", rows, words, {}, files, note, open_rows=0, most_rows=5000)
 
 
 def tracking(results: Results) -> Iterator[Element]:
@@ -162,7 +158,7 @@ def _worst(results: Results) -> Iterator[tuple[str, str]]:
     row = next(records(counted))
     lead = f"{row.participant} has the worst data{' of those who count' * (len(counted) < len(people))}:"
     if row.excluded_trials:
-        yield lead, f"{row.flags}."
+        yield lead, f"{whole(row.excluded_trials)} of {pluralize(row.trials, 'trial')} broke a rule ({row.flags})."
     elif row.closeness > 0:
         _, words, form = _LIMITED[row.nearest]
         value, usual = getattr(row, row.nearest), counted[row.nearest].median()

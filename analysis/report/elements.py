@@ -56,6 +56,7 @@ class Table:
     """A longer table is folded away."""
     most_rows: int = 400
     sortable: bool = True
+    style: str = ""
     kind = "table"
 
     @property

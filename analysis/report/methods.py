@@ -127,7 +127,7 @@ def _stimuli(results: Results) -> str:
         used[name].unique() for name in ("stimulus_width_px", "stimulus_height_px", "px_per_degree")
     )
     return (
-        f"The analyses are of {pluralize(totals['stimulus'], 'stimulus', 'stimuli')} in "
+        f"Their viewings were of {pluralize(totals['stimulus'], 'stimulus', 'stimuli')} in "
         f"{pluralize(totals['category'], 'category', 'categories')}. These were {span(width, _pixels)} px wide and "
         f"{span(height, _pixels)} px high, and 1° was taken as {span(degree, tenths)} px."
     )

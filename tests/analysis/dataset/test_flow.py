@@ -117,7 +117,11 @@ def test_the_page_the_methods_and_the_terminal_give_the_same_numbers(messy, out,
 def test_the_excluded_are_called_so_and_every_reason_is_on_the_page(out):
     page = section(out, "data")
     assert "flagged" not in page and "Data loss over 50% P02 (2) and P10 (1) −3" in page
-    for said in ("P03 is excluded: more than 50% of", "P05 is excluded: replaced by P10.", "fell asleep"):
+    for said in (
+        "P03 is excluded: more than 50% of",
+        "P05 is excluded: replaced by P10.",
+        "P07 is excluded after recording: fell asleep.",
+    ):
         assert said in page
     for row in read(out, "exclusions").itertuples():
         assert " ".join(f"{row.participant} {row.trial or 'all'} {row.stimulus} {row.reason}".split()) in page
@@ -132,7 +136,9 @@ def test_whoever_withdrew_is_counted_and_never_named(out):
 
 def test_the_worst_participant_is_named_and_comes_first(out):
     page = section(out, "data")
-    assert "P02 has the worst data of those who count: data loss over 50.0% in 2 of 8 trials; drift over" in page
+    assert (
+        "P02 has the worst data of those who count: 4 of 8 trials broke a rule (data loss over 50.0% in 2 of 8" in page
+    )
     listed = page[page.index("By participant") :]
     assert listed.index("P03 excluded 8 5") < listed.index("P02 8 4") < listed.index("P04 unfinished 5 0")
 
