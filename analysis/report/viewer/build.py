@@ -1,7 +1,6 @@
 """The viewer as an HTML fragment that keeps within a number of bytes, and says what it left out to do so."""
 
 import json
-import zlib
 from importlib.resources import files
 
 import pandas as pd
@@ -9,16 +8,22 @@ from jinja2 import StrictUndefined, Template
 
 from sketchgaze.analysis.dataset.load import Dataset
 from sketchgaze.analysis.report.style import COLOURS, YELLOW
-from sketchgaze.analysis.report.viewer.packing import as_text, spread
+from sketchgaze.analysis.report.viewer.packing import deflated, spread
 from sketchgaze.analysis.report.viewer.pictures import contour_lines, picture_lines
 from sketchgaze.analysis.report.viewer.traces import trace_lines
+from sketchgaze.analysis.report.viewer.variables import variable_lines
 from sketchgaze.analysis.report.viewer.viewings import ViewerData, packed, viewer_data
 from sketchgaze.errors import InputError, as_flags
 from sketchgaze.stimuli.contours import contours_of
 from sketchgaze.stimuli.thumbnails import Thumbnails
+from sketchgaze.wording import pluralize
 
-_SCRIPTS = ("data", "heat", "drawing", "stage", "traces", "words", "lists", "controls")
-_FIXATIONS_SHARE, _CONTOURS_SHARE, _TRACES_SHARE = 0.6, 0.15, 0.45  # Each of what those before it have left.
+_SCRIPTS = (
+    *("data", "filters", "heat", "drawing", "stage", "traces", "words", "snapshot", "lists", "facets"),
+    *("view", "address", "pointer", "keys", "controls"),
+)
+# Each is of what those before it have left.
+_FIXATIONS_SHARE, _VARIABLES_SHARE, _CONTOURS_SHARE, _TRACES_SHARE = 0.6, 0.15, 0.15, 0.45
 _BYTES_PER_SAMPLE = 3  # More than the finest trace takes.
 _RESERVE_BYTES, _SESSION_BYTES = 4_000, 200  # For the notes, and for how to read a session's traces.
 
@@ -36,6 +41,8 @@ def viewer_html(
     viewings, data = _fitted(everything, room * _FIXATIONS_SHARE)
     ids = viewings.stimuli
     room -= len(json.dumps(data)) + 2 * len(ids) + len(viewings.table) + _SESSION_BYTES * len(dataset.session_refs)
+    variables, unfit = variable_lines(dataset, viewings, room * _VARIABLES_SHARE)
+    room -= sum(map(len, variables)) + len(variables) + len(deflated(unfit))
 
     found = {name: dataset.catalogue[name] for name in ids if name in dataset.catalogue}
     unread = []
@@ -44,7 +51,7 @@ def viewer_html(
     except InputError:  # An analysis that needs contours has stopped at it. The others must not fail for it.
         outlined, unread = {}, ["No contours are shown, since a file of them could not be read."]
     contours, labels = contour_lines(list(outlined.values()), room * _CONTOURS_SHARE)
-    room -= sum(map(len, contours)) + len(_deflated(labels))
+    room -= sum(map(len, contours)) + len(deflated(labels))
     for_traces = min(room * _TRACES_SHARE, _finest_traces_bytes(dataset))
     pictures, side_px = picture_lines(list(found), images, room - for_traces)
     pictured = viewings.table["stimulus"].isin([name for name, line in zip(found, pictures, strict=True) if line])
@@ -52,22 +59,20 @@ def viewer_html(
 
     notes = _notes(len(everything.stimuli), len(ids), pictures, side_px, contours) + unread
     notes += _trace_notes(viewings.table["session"].isin(list(scales)).sum(), traces, scales)
+    if unfit:
+        notes.append(f"{pluralize(len(unfit), 'variable')} had no room in this file. The Filter menu names them.")
     colours = [colour for colour in COLOURS if colour != YELLOW]  # It is too faint on white.
     settings = {"sigmaDeg": sigma_deg, "pilot": pilot_mark, "colours": colours, "scales": list(scales.items())}
-    lines = {"traces": traces}
+    lines = {"traces": traces, "variables": variables}
     for kind, names, own in (("pictures", found, pictures), ("contours", outlined, contours)):
         lines[kind] = list((dict.fromkeys(ids, "") | dict(zip(names, own, strict=True))).values())
     return Template(markup, autoescape=True, undefined=StrictUndefined).render(
         style=style,
         script="\n".join(scripts),
-        data=json.dumps(data | {"settings": _deflated(settings | {"labels": labels})}),
+        data=json.dumps(data | {"settings": deflated(settings | {"labels": labels, "unfit": unfit})}),
         lines={kind: "\n".join(own) for kind, own in lines.items()},
         notes=map(as_flags, notes),
     )
-
-
-def _deflated(value: object) -> str:
-    return as_text(zlib.compress(json.dumps(value).encode()))
 
 
 def _fitted(everything: ViewerData, budget_bytes: float) -> tuple[ViewerData, dict]:
@@ -76,7 +81,7 @@ def _fitted(everything: ViewerData, budget_bytes: float) -> tuple[ViewerData, di
     kept = [stimuli[at] for at in spread(len(stimuli))]
     while True:
         names, columns = packed(viewings)
-        data = {"names": _deflated(names), **columns}
+        data = {"names": deflated(names), **columns}
         if (size := len(json.dumps(data))) <= budget_bytes or len(kept) == 1:
             return viewings, data
         kept = kept[: max(1, int(0.95 * len(kept) * budget_bytes / size))]

@@ -1,6 +1,7 @@
 """Numbers as short text, which `assets/data.js` reads, and choosing what to keep when not everything fits."""
 
 import base64
+import json
 import zlib
 from collections.abc import Callable
 
@@ -25,10 +26,18 @@ def pack(values: ArrayLike) -> str:
     signed = numbers.astype("<i4")
     zigzag = ((signed << 1) ^ (signed >> 31)).view("<u4")
     planes = max(1, (int(zigzag.max(initial=0)).bit_length() + 7) // 8)
-    # Each byte plane has its own statistics. Noise has no repeats worth a search, so runs alone are looked for.
+    # Each byte plane has its own statistics.
+    return deflated_runs(bytes([planes]) + zigzag.view(np.uint8).reshape(-1, 4).T[:planes].tobytes())
+
+
+def deflated_runs(data: bytes) -> str:
+    """Noise and ink have no repeats worth a search, so runs alone are looked for."""
     deflater = zlib.compressobj(memLevel=5, strategy=zlib.Z_RLE)
-    data = bytes([planes]) + zigzag.view(np.uint8).reshape(-1, 4).T[:planes].tobytes()
     return as_text(deflater.compress(data) + deflater.flush())
+
+
+def deflated(value: object) -> str:
+    return as_text(zlib.compress(json.dumps(value).encode()))
 
 
 def spread(count: int) -> list[int]:

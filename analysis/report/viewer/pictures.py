@@ -8,22 +8,37 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from sketchgaze.analysis.report.viewer.packing import MAX_PROBES, as_text, best_that_fits, pack, spread, while_room
+from sketchgaze.analysis.report.viewer.packing import (
+    MAX_PROBES,
+    as_text,
+    best_that_fits,
+    deflated_runs,
+    pack,
+    spread,
+    while_room,
+)
 from sketchgaze.errors import InputError
 from sketchgaze.stimuli.contours import Contours
 from sketchgaze.stimuli.thumbnails import SIDE_PX, Thumbnails
 
-# The longer side in pixels, and the bits per pixel of a line drawing.
-_QUALITIES = ((SIDE_PX[1], 4), (512, 4), *((side_px, 2) for side_px in (512, 384, 320, 256, 224, 192, 160, 128)))
+# The longer side in pixels, and the bits per pixel of a line drawing. Fewer grays cost less time than a smaller size.
+_QUALITIES = ((SIDE_PX[1], 4), *((side_px, 2) for side_px in (SIDE_PX[1], 512, 384, 320, 256, 224, 192, 160, 128)))
 _CONTOUR_STEPS = 1000
 
 
 def picture_lines(stimuli: Sequence[str], images: Thumbnails, budget_bytes: float) -> tuple[list[str], int]:
-    """A line for each stimulus, "" if it has no room or is unreadable; and the limit of their longer side."""
-    load = lru_cache(MAX_PROBES)(lambda at: _loaded(images[stimuli[at]]))
+    """A line for each stimulus, "" if it has no room or is unreadable; and the longest side of any."""
+    sides_px = [0]
+
+    @lru_cache(MAX_PROBES)
+    def load(at: int) -> tuple[Image.Image, bool]:
+        image, drawn = _loaded(images[stimuli[at]])
+        sides_px.append(max(image.size))
+        return image, drawn
+
     makers: list[Callable[[int], str]] = [partial(_picture, load, *quality) for quality in _QUALITIES]
     chosen, lines = best_that_fits(spread(len(stimuli)), makers, budget_bytes)
-    return lines, _QUALITIES[chosen][0]
+    return lines, min(_QUALITIES[chosen][0], max(sides_px))
 
 
 def _loaded(image: Image.Image) -> tuple[Image.Image, bool]:
@@ -32,7 +47,6 @@ def _loaded(image: Image.Image) -> tuple[Image.Image, bool]:
         image = image.convert("L")
     share = np.array(image.resize((64, 64), Image.Resampling.NEAREST).histogram()) / 64**2
     drawn = image.mode == "L" and share[240:].sum() > 0.7 and share[40:240].sum() < 0.15
-    image.thumbnail((_QUALITIES[0][0],) * 2, Image.Resampling.HAMMING)
     return image, bool(drawn)
 
 
@@ -51,16 +65,18 @@ def _picture(load: Callable[[int], tuple[Image.Image, bool]], side_px: int, bits
 
 
 def _drawing(image: Image.Image, bits: int) -> str:
-    """`width,height,bits,tiles`, a tile being the ink of 2×2 pixels. It is half a PNG's size, and quicker to make."""
-    ink = np.zeros((image.height + image.height % 2, image.width + image.width % 2), np.uint8)
-    ink[: image.height, : image.width] = ~np.asarray(image)
+    """`width,height,bits,tiles`. A tile is a byte with the ink of 2×1 or 2×2 pixels. It is half a PNG's size."""
+    ink, black = np.arange(255, -1, -1), 255.0
     # Lines fade as an image shrinks, and so few grays would lose them.
-    lines = ink[ink > 24]
-    black = min(255, 1.7 * lines.mean()) if bits == 2 and len(lines) else 255
-    levels = (np.minimum(np.arange(256) / black, 1) * (2**bits - 1)).round().astype(np.uint8)
-    gray = np.frombuffer(ink.tobytes().translate(levels.tobytes()), np.uint8).reshape(ink.shape)
-    tiles = sum(gray[at // 2 :: 2, at % 2 :: 2].astype(f"i{bits // 2}") << bits * at for at in range(4))
-    return f"{image.width},{image.height},{bits},{pack(np.ravel(tiles))}"
+    if bits == 2 and (in_lines := np.array(image.histogram()) * (ink > 24)).any():
+        black = min(255, 1.7 * np.average(ink, weights=in_lines))
+    levels = image.point((np.minimum(ink / black, 1) * (2**bits - 1)).round().astype(int).tolist())
+    even = levels.crop((0, 0, image.width + image.width % 2, image.height + image.height % 2))
+    pairs = np.frombuffer(even.tobytes(), "<u2").reshape(even.height, -1)
+    tiles = (pairs | pairs >> 8 - bits).astype(np.uint8)
+    if bits == 2:
+        tiles = tiles[::2] | tiles[1::2] << 4
+    return f"{image.width},{image.height},{bits},{deflated_runs(tiles.tobytes())}"
 
 
 def contour_lines(stimuli: Sequence[Contours], budget_bytes: float) -> tuple[list[str], list[str]]:

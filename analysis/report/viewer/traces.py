@@ -1,6 +1,5 @@
-"""Gaze and its speed during each viewing, as finely as the room allows."""
+"""Gaze, its speed and the detector's threshold during each viewing, as finely as the room allows."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from sketchgaze.analysis.dataset.load import Dataset
-from sketchgaze.analysis.events.annotate import stored_settings
-from sketchgaze.analysis.events.detector import gaze_speed_deg_s
-from sketchgaze.analysis.events.trace import sample_period_ms
+from sketchgaze.analysis.events.annotate import stored_revision, stored_settings
+from sketchgaze.analysis.events.constants import CONSTANTS
+from sketchgaze.analysis.events.detector import REVISION
+from sketchgaze.analysis.events.movements import thresholds_deg_s
+from sketchgaze.analysis.events.speed import adapted_speed, plain_speed_deg_s
+from sketchgaze.analysis.events.trace import make_trace, sample_period_ms
 from sketchgaze.analysis.report.viewer.packing import best_that_fits, pack, spread
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.progress import track
@@ -28,7 +30,7 @@ class Grain(NamedTuple):
     step_deg: float
     """Of positions."""
     speed_steps: int
-    """For each unit of the speed's square root, which is the scale that the page draws it on."""
+    """For each unit of the speed's square root, which the page draws, and for each °/s of the threshold."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class _Samples:
     x_px: Floats
     y_px: Floats
     speed_deg_s: Floats
+    threshold_deg_s: Floats
     tick_ms: float
     px_per_degree: float
 
@@ -65,12 +68,9 @@ def _session_lines(
     time_ms, x_px, y_px = (samples[name].to_numpy() for name in ("time_ms", "x_px", "y_px"))
     if np.isnan(period_ms := sample_period_ms(time_ms)):
         return None
-    stated = json.loads(str(session.details.get("detector", "{}")))
-    settings = stored_settings(session.details)
-    # Of the whole session, since the detector's smoothing follows the noise around each trial too.
-    speed_deg_s = gaze_speed_deg_s(time_ms, x_px, y_px, session.screen, settings)
+    speed_deg_s, threshold_deg_s = _as_detected(session, time_ms, x_px, y_px)
     time_ms = np.fmax.accumulate(np.where(np.isfinite(time_ms), time_ms, -np.inf))
-    gaze = _Samples(time_ms, x_px, y_px, speed_deg_s, period_ms / 3, session.screen.px_per_degree)
+    gaze = _Samples(time_ms, x_px, y_px, speed_deg_s, threshold_deg_s, period_ms / 3, session.screen.px_per_degree)
 
     strides = sorted({max(1, int(step_ms / period_ms + 0.05)) for step_ms in (0, 1, 2, 4, 6, 8, _LONGEST_STEP_MS)})
     grains = [Grain(1, 0.01, 10), *(Grain(stride, 0.05, 2) for stride in strides)]
@@ -84,14 +84,41 @@ def _session_lines(
         "stride": grains[chosen].stride,
         "stepDeg": grains[chosen].step_deg,
         "speedSteps": grains[chosen].speed_steps,
-        "threshold": stated.get("threshold_used_deg_s"),
-        "byTracker": stated.get("source") == "tracker",
-        "adaptive": settings.threshold_deg_s is None,
+        "detector": _detector(session),
+        "fixedDegS": stored_settings(session.details).threshold_deg_s,
     }
 
 
+def _detector(session: Session) -> str:
+    """What found the fixations. Only the threshold of "fixed" and "adaptive" can be known."""
+    if (revision := stored_revision(session.details)) is None:
+        return "other"
+    if stored_settings(session.details).threshold_deg_s:
+        return "fixed"
+    return "adaptive" if revision == REVISION else "earlier"
+
+
+def _as_detected(session: Session, time_ms: Floats, x_px: Floats, y_px: Floats) -> tuple[Floats, Floats]:
+    """At each sample, the speed (NaN where gaze is lost) and the threshold for a saccade's peak (0 if unknown).
+
+    A session stores only the median threshold. It follows the noise around a trial too, so all samples are needed.
+    """
+    settings, starts_ms = stored_settings(session.details), session.recordings["start_ms"].to_numpy(float)
+    speed_deg_s, threshold_deg_s = np.full(len(time_ms), np.nan), np.zeros(len(time_ms))
+    trace = make_trace(time_ms, x_px, y_px, session.screen, settings.max_gap_ms, starts_ms)
+    if trace and settings.threshold_deg_s:
+        speed_deg_s[trace.rows], threshold_deg_s[:] = plain_speed_deg_s(trace), settings.threshold_deg_s
+    elif trace:
+        speed, count = adapted_speed(trace, CONSTANTS), len(trace.rows)
+        speed_deg_s[trace.rows] = speed.deg_s.ravel()[:count]
+        if _detector(session) == "adaptive":
+            peak_deg_s, _ = thresholds_deg_s(trace, speed, CONSTANTS)
+            threshold_deg_s[trace.rows] = peak_deg_s.repeat(speed.deg_s.shape[1])[:count]
+    return speed_deg_s, threshold_deg_s
+
+
 def _line(gaze: _Samples, placements: Floats, grain: Grain, at: int) -> str:
-    """Four rows of steps: time since onset, x and y on the stimulus, and speed, whose code is 0 where gaze is lost."""
+    """Five rows of steps: time since onset, x and y on the stimulus, speed (0 for lost gaze) and the threshold."""
     onset_ms, offset_ms, left_px, top_px = placements[at]
     start, stop = gaze.time_ms.searchsorted([onset_ms, offset_ms])
     if start == stop:
@@ -99,13 +126,14 @@ def _line(gaze: _Samples, placements: Floats, grain: Grain, at: int) -> str:
     kept = slice(start, stop, grain.stride)
     tracked = ~np.isnan(gaze.speed_deg_s[kept])
     peak_deg_s = np.fmax.reduceat(gaze.speed_deg_s[start:stop], np.arange(0, stop - start, grain.stride))
-    rows = np.empty((4, len(tracked)))
+    rows = np.empty((5, len(tracked)))
     # Ticks count from the first sample, so that even sampling gives equal steps, which take no room.
     rows[0] = (gaze.time_ms[kept] - gaze.time_ms[start]) / gaze.tick_ms
     rows[0] += round((gaze.time_ms[start] - onset_ms) / gaze.tick_ms)
     rows[1], rows[2] = gaze.x_px[kept] - left_px, gaze.y_px[kept] - top_px
     rows[1:3] = rows[1:3].clip(-_FAR_PX, _FAR_PX) / (grain.step_deg * gaze.px_per_degree)
     rows[3] = np.sqrt(peak_deg_s) * grain.speed_steps + 1
+    rows[4] = gaze.threshold_deg_s[kept] * grain.speed_steps
     rows[1:, ~tracked] = 0
     steps = rows.round().astype(np.int32)
     steps[:, 1:] -= steps[:, :-1].copy()

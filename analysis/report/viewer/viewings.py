@@ -21,7 +21,7 @@ class ViewerData:
     table: pd.DataFrame
     """A row for each viewing, in the page's order. That of a session has `onset_ms, offset_ms, left_px, top_px`."""
     fixations: pd.DataFrame
-    """In order, with the label of their row of `table` as `row`."""
+    """In order, with the label of their row of `table` as `row`. In both, `source_row` is the place in the dataset."""
 
     @property
     def stimuli(self) -> list[str]:
@@ -33,12 +33,14 @@ class ViewerData:
 
 def viewer_data(dataset: Dataset, included: pd.DataFrame) -> ViewerData:
     """`included` is the `countable` table, which knows the parts."""
-    fixations = dataset.fixations[list(COLUMNS)].sort_values("fixation_index", kind="stable")
+    fixations = dataset.fixations[list(COLUMNS)].assign(source_row=np.arange(len(dataset.fixations)))
+    fixations = fixations.sort_values("fixation_index", kind="stable")
     rank = fixations[fixations["excluded"] == ""].groupby(VIEWING, sort=False).cumcount() + 1
     fixations = fixations.drop(columns="part").assign(fixation_index=rank.reindex(fixations.index, fill_value=0))
     fixations = fixations.merge(included[[*VIEWING, "fixation_index", "part"]], how="left").fillna({"part": ""})
 
-    table = dataset.viewings[[*VIEWING, "trial", "category", *SIZE, "px_per_degree"]]
+    table = dataset.viewings[[*VIEWING, "trial", "category", *SIZE, "px_per_degree", "excluded"]]
+    table = table.rename(columns={"excluded": "reason"}).assign(source_row=np.arange(len(table)))
     table = table.merge(dataset.placements, how="left", on=VIEWING).fillna({"session": ""})
     order = np.lexsort([table["showing"], table["trial"], *(_places(table[name]) for name in reversed(_NAMED))])
     table = table.iloc[order].reset_index(drop=True)
@@ -50,12 +52,12 @@ def packed(viewings: ViewerData) -> tuple[dict[str, list[str]], dict[str, dict[s
     """The lists of names, and the packed columns, in which a name is its place in its list."""
     table, fixations = viewings.table, viewings.fixations
     names, numbers = {}, {}
-    for frame, columns in ((table, _NAMED), (fixations, ("part", "excluded"))):
+    for frame, columns in ((table, (*_NAMED, "reason")), (fixations, ("part", "excluded"))):
         for name in columns:
             numbers[name], labels = pd.factorize(frame[name])
             names[name] = labels.tolist()
     of_viewings = {
-        **{name: numbers[name] for name in _NAMED},
+        **{name: numbers[name] for name in (*_NAMED, "reason")},
         "trial": table["trial"],
         "showing": table["showing"],
         "count": fixations["row"].value_counts().reindex(table.index, fill_value=0),

@@ -40,7 +40,7 @@ function bell(centre, sigma, cells) {
 
 // Clear up to the mean, and darkest at the peak.
 function heatImage(z, width, height, peak) {
-  const canvas = Object.assign(document.createElement("canvas"), { width, height }), pixels = new ImageData(width, height);
+  const canvas = blankCanvas(width, height), pixels = new ImageData(width, height);
   const last = HEAT_COLOURS.length - 1;
   z.forEach((value, at) => {
     const place = value > 0 ? (value / peak) * last : 0, below = Math.min(Math.floor(place), last - 1);

@@ -1,49 +1,71 @@
 // The stimulus, with the map, the contours, raw gaze and the scanpaths over it.
 
-const SHAPES = ["circle", "square", "diamond"]; // They tell apart the participants who share a colour.
-const MARGIN = 10, FOOT = 20;
+// A circle and five polygons, as corners and a turn in degrees. They tell apart the participants who share a colour.
+const SHAPES = [[48, 0], [4, 45], [4, 0], [3, -90], [3, 90], [5, -90]];
+const MARGIN = 10, FOOT = 20, GAZE_COLOUR = "#3b0f70", PART_COLOUR = "#2b8cc4";
 const WHOLE = { left: 0, top: 0, right: 1, bottom: 1 };
 
-// Returns the fixations that it drew, with their places, the topmost last.
+// A participant's look is the same on every stimulus, whoever else is shown.
+function lookOf({ participants, colours }, participant) {
+  const nth = participants.indexOf(participant);
+  return { colour: colours[nth % colours.length], shape: SHAPES[Math.floor(nth / colours.length) % SHAPES.length] };
+}
+
+// The corners of a shape with the area of a circle of that radius.
+function cornersOf([count, turnDeg], x, y, radius) {
+  const step = (2 * Math.PI) / count, reach = radius * Math.sqrt(step / Math.sin(step)), turn = (turnDeg * Math.PI) / 180;
+  return Array.from({ length: count }, (_, nth) => [x + reach * Math.cos(turn + nth * step), y + reach * Math.sin(turn + nth * step)]);
+}
+
 function drawStage(study, view, layers) {
-  const { pen, width, height } = surface(byId("stage"));
+  const { pen, width, height } = surface(byId("stage")), footY = height - FOOT / 2 - 2;
   fillBox(pen, PANEL, 0, 0, width, height);
-  const head = markPilot(pen, study.pilot, width), { size } = view, crop = layers.close ? view.crop : WHOLE, marks = [];
-  const scale = Math.min(
-    (width - 2 * MARGIN) / (size.width * (crop.right - crop.left)),
-    (height - head - FOOT - 2 * MARGIN) / (size.height * (crop.bottom - crop.top)),
-  );
+  const area = { left: 0, top: markPilot(pen, study.pilot, 0, 0, width), right: width, bottom: height - FOOT };
+  const marks = drawScene(pen, frameIn(area, view, layers), view, layers), keyed = layers.heat && view.heat;
+  if (keyed) drawHeatKey(pen, view.heat, width - 118, footY);
+  write(pen, shortened(pen, stageCaption(view), width - (keyed ? 158 : 16)), 8, footY);
+  return marks;
+}
+
+// Where the stimulus lies if it, or its close-up, is as large as `area` allows.
+function frameIn(area, { size, crop: close }, layers) {
+  const crop = layers.close ? close : WHOLE, wide = size.width * (crop.right - crop.left), high = size.height * (crop.bottom - crop.top);
+  const scale = Math.min((area.right - area.left - 2 * MARGIN) / wide, (area.bottom - area.top - 2 * MARGIN) / high);
   const across = size.width * scale, down = size.height * scale;
-  const left = (width - across * (crop.left + crop.right)) / 2, top = (head + height - FOOT - down * (crop.top + crop.bottom)) / 2;
-  const box = [left, top, across, down];
-  const frame = {
+  const left = (area.left + area.right - across * (crop.left + crop.right)) / 2, top = (area.top + area.bottom - down * (crop.top + crop.bottom)) / 2;
+  const radiusAt250 = Math.max(6, (Math.max(wide, high) * scale) / 52);
+  return {
+    area, box: [left, top, across, down], shown: [wide * scale, high * scale],
     x: (x) => left + x * across,
     y: (y) => top + y * down,
     // A fixation far off the stimulus stays in sight, at the edge.
-    place: ({ x, y }) => [clamp(left + x * across, 5, width - 5), clamp(top + y * down, head + 5, height - FOOT - 5)],
-    radius: clamp(Math.max(across, down) / 50, 6, 11),
+    place: ({ x, y }) => [clamp(left + x * across, area.left + 5, area.right - 5), clamp(top + y * down, area.top + 5, area.bottom - 5)],
+    radius: (ms) => Math.max(2, radiusAt250 * Math.sqrt(isNaN(ms) ? 1 : Math.max(ms, 0) / 250)),
   };
+}
 
-  pen.save();
-  pen.rect(0, head, width, height - head - FOOT);
-  pen.clip();
-  fillBox(pen, LINE, left - 1, top - 1, across + 2, down + 2);
-  fillBox(pen, "#fff", ...box);
-  if (view.picture) pen.drawImage(view.picture, ...box);
-  if (layers.heat && view.heat) pen.drawImage(view.heat.image, ...box);
-  if (layers.parts) drawParts(pen, frame, view.parts);
-  if (layers.gaze && view.samples) drawGaze(pen, frame, view);
-  if (layers.paths) {
-    const front = view.hovered ?? view.traced;
-    for (const path of [...view.chosen].sort((a, b) => (a === front) - (b === front))) {
-      pen.globalAlpha = path === front ? 1 : view.hovered ? 0.15 : 0.75;
-      for (const mark of drawScanpath(pen, frame, path, view, path === front, layers.excluded)) marks.push(mark);
+// Returns the fixations that it drew, with their places, the topmost last.
+function drawScene(pen, frame, view, layers) {
+  const [left, top, across, down] = frame.box, front = view.hovered ?? view.traced, withGaze = layers.gaze && view.samples;
+  let marks = [];
+  clipped(pen, frame.area, () => {
+    fillBox(pen, LINE, left - 1, top - 1, across + 2, down + 2);
+    fillBox(pen, "#fff", ...frame.box);
+    if (view.picture) pen.drawImage(view.picture, ...frame.box);
+    if (layers.heat && view.heat) pen.drawImage(view.heat.image, ...frame.box);
+    if (layers.parts) drawParts(pen, frame, view.parts);
+    marks = (layers.paths ? [...view.chosen] : []).sort((a, b) => (a === front) - (b === front)).flatMap((path) => {
+      pen.globalAlpha = (path === front ? 1 : view.hovered ? 0.15 : 0.6) * (withGaze ? 0.5 : 1);
+      return drawScanpath(pen, frame, path, view, path === front, layers.excluded);
+    });
+    pen.globalAlpha = 1;
+    if (withGaze) drawGaze(pen, frame, view);
+    for (const { path, fixation, x, y, radius } of marks) {
+      if (path !== front || fixation.excluded) continue;
+      const aside = withGaze ? 0.7 * radius + 5 : 0; // The samples lie where the number would.
+      write(pen, fixation.number, x + aside, y - aside + 0.5, { colour: INK, align: "center", bold: true, halo: true, size: Math.max(11, frame.radius(250)) });
     }
-  }
-  pen.restore();
-
-  const keyed = layers.heat && view.heat ? drawHeatKey(pen, view.heat, width, height - FOOT / 2 - 2) : 0;
-  write(pen, shortened(pen, stageCaption(view), width - keyed - 16), 8, height - FOOT / 2 - 2);
+  });
   return marks;
 }
 
@@ -51,9 +73,9 @@ const markUnder = (marks, { offsetX, offsetY }) => marks.findLast(({ x, y, radiu
 
 // The part of the stimulus that holds the ink and every fixation that counts.
 function closeUp({ picture, paths }) {
-  const side = 64, pen = new OffscreenCanvas(side, side).getContext("2d"), points = paths.flatMap((path) => path.counted);
+  const side = 64, pen = penOf(blankCanvas(side, side), 1), points = paths.flatMap((path) => path.counted);
   fillBox(pen, "#fff", 0, 0, side, side);
-  if (picture) Object.assign(pen, { imageSmoothingQuality: "high" }).drawImage(picture, 0, 0, side, side);
+  if (picture) pen.drawImage(picture, 0, 0, side, side);
   pen.getImageData(0, 0, side, side).data.forEach((value, at) => {
     if (value < 245) points.push({ x: (((at >> 2) % side) + 0.5) / side, y: (Math.floor((at >> 2) / side) + 0.5) / side });
   });
@@ -71,7 +93,7 @@ function drawParts(pen, frame, parts) {
     }
     pen.fillStyle = "#56b4e91c";
     pen.fill("evenodd");
-    stroke(pen, "#2b8cc4", 1.2);
+    stroke(pen, PART_COLOUR, 1.2);
   }
   const taken = [];
   for (const part of parts) {
@@ -86,49 +108,50 @@ function drawParts(pen, frame, parts) {
 }
 
 function drawGaze(pen, frame, { samples, timeMs }) {
-  samplePath(pen, samples, 0, timeMs, (at) => frame.x(samples.x[at]), (at) => frame.y(samples.y[at]));
-  stroke(pen, "#fffb", 3);
-  stroke(pen, "#6a3d9a", 1.2);
+  const xOf = (at) => frame.x(samples.x[at]), yOf = (at) => frame.y(samples.y[at]);
+  samplePath(pen, samples, 0, timeMs, xOf, yOf);
+  stroke(pen, "#fffc", 3);
+  stroke(pen, GAZE_COLOUR, 0.7);
+  samples.time.forEach((ms, at) => ms <= timeMs && fillBox(pen, GAZE_COLOUR, xOf(at) - 1.1, yOf(at) - 1.1, 2.2, 2.2));
 }
 
 function drawScanpath(pen, frame, path, { timeMs, lengthMs }, inFront, withExcluded) {
-  const shown = path.fixations.filter((one) => one.start <= timeMs && !isNaN(one.x + one.y) && (withExcluded || !one.excluded));
-  shown.slice(1).forEach((to, nth) => {
-    const from = shown[nth], ends = [frame.place(from), frame.place(to)];
-    if (inFront) line(pen, ends, "#fffb", 4);
-    line(pen, ends, path.colour, inFront ? 2 : 1.2, from.excluded || to.excluded ? [2, 5] : []);
+  const seen = path.fixations.filter((one) => one.start <= timeMs && !isNaN(one.x + one.y) && (withExcluded || !one.excluded));
+  seen.slice(1).forEach((to, nth) => {
+    const from = seen[nth], ends = [frame.place(from), frame.place(to)];
+    if (!from.passes || !to.passes) return;
+    if (inFront) line(pen, ends, "#fffb", 4.5);
+    line(pen, ends, path.colour, inFront ? 2.4 : 1.2, from.excluded || to.excluded ? [2, 5] : []);
   });
-  return shown.map((fixation) => {
-    // Area follows duration, and grows while the fixation lasts.
-    const lastedMs = isNaN(fixation.duration) ? 250 : Math.min(fixation.duration, timeMs - fixation.start);
-    const radius = frame.radius * clamp(Math.sqrt(lastedMs / 250), 0.5, 2.5) * (inFront ? 1 : 0.7), [x, y] = frame.place(fixation);
+  return seen.filter((one) => one.passes).map((fixation) => {
+    // Its area is its duration so far, whoever is traced.
+    const radius = frame.radius(Math.min(fixation.duration, timeMs - fixation.start)), [x, y] = frame.place(fixation);
     if (timeMs <= fixation.end && timeMs < lengthMs) {
       outline(pen, path.shape, x, y, radius + 4);
       stroke(pen, path.colour, 1.5);
     }
-    outline(pen, path.shape, x, y, radius);
-    pen.fillStyle = fixation.excluded ? "#fffc" : `${path.colour}b0`;
-    pen.fill();
-    fixation.excluded ? stroke(pen, path.colour, 1.5, [2, 3.5]) : stroke(pen, "#fff", 1);
-    if (inFront) write(pen, fixation.number, x, y + 0.5, { colour: INK, align: "center", bold: true, halo: true });
+    drawMark(pen, path, x, y, radius, fixation.excluded);
     return { path, fixation, x, y, radius };
   });
 }
 
+function drawMark(pen, { shape, colour }, x, y, radius, excluded) {
+  outline(pen, shape, x, y, radius);
+  pen.fillStyle = excluded ? "#fffc" : `${colour}c0`;
+  pen.fill();
+  excluded ? stroke(pen, colour, 1.5, [2, 3.5]) : stroke(pen, "#fff", 1);
+}
+
 function outline(pen, shape, x, y, radius) {
   pen.beginPath();
-  if (shape === "circle") pen.arc(x, y, radius, 0, 2 * Math.PI);
-  else if (shape === "square") pen.rect(x - 0.89 * radius, y - 0.89 * radius, 1.78 * radius, 1.78 * radius);
-  else polyline(pen, [[1, 0], [0, 1], [-1, 0], [0, -1]].map(([dx, dy]) => [x + 1.25 * radius * dx, y + 1.25 * radius * dy]));
+  polyline(pen, cornersOf(shape, x, y, radius));
   pen.closePath();
 }
 
-// The width that the key takes at the right.
-function drawHeatKey(pen, heat, width, y) {
-  const left = width - 118, colours = pen.createLinearGradient(left, 0, left + 80, 0);
+function drawHeatKey(pen, heat, left, y, size = 11) {
+  const width = 7.3 * size, colours = pen.createLinearGradient(left, 0, left + width, 0);
   HEAT_COLOURS.forEach(([r, g, b, alpha], nth) => colours.addColorStop(nth / (HEAT_COLOURS.length - 1), `rgb(${r} ${g} ${b} / ${alpha / 255})`));
-  for (const colour of ["#fff", colours]) fillBox(pen, colour, left, y - 4, 80, 8);
-  write(pen, "z  0", left - 4, y, { align: "right" });
-  write(pen, heat.peak.toFixed(1), left + 84, y);
-  return 142;
+  for (const colour of ["#fff", colours]) fillBox(pen, colour, left, y - 0.4 * size, width, 0.8 * size);
+  write(pen, "z  0", left - 4, y, { align: "right", size });
+  write(pen, heat.peak.toFixed(1), left + width + 4, y, { size });
 }

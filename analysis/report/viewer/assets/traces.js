@@ -1,20 +1,11 @@
 // One viewing over time: x, y and speed, with the detected fixations as bands behind them.
 
 const GUTTER = 74, AXIS = 18, NUMBERS = 14;
-const [X_COLOUR, Y_COLOUR] = ["#0072b2", "#d55e00"];
+const [X_COLOUR, Y_COLOUR, THRESHOLD_COLOUR] = ["#0072b2", "#007a5a", "#d62728"];
 
-// The span of time in sight. Zoomed in, it moves only when the playhead leaves it, so that it holds still to be read.
-function timeWindow(view) {
-  const spanMs = view.lengthMs / byId("zoom").value;
-  if (view.timeMs < view.fromMs || view.timeMs > view.fromMs + spanMs) view.fromMs = view.timeMs - spanMs / 4;
-  view.fromMs = clamp(view.fromMs, 0, view.lengthMs - spanMs);
-  return [view.fromMs, view.fromMs + spanMs];
-}
-
-function timeUnder(view, x) {
-  const [fromMs, toMs] = timeWindow(view);
-  return fromMs + clamp((x - GUTTER) / (byId("trace").clientWidth - GUTTER - MARGIN), 0, 0.9999) * (toMs - fromMs);
-}
+const spanOf = (view) => view.lengthMs / view.zoom; // The time in sight, from `view.fromMs` on.
+const msPerPx = (view) => spanOf(view) / (byId("trace").clientWidth - GUTTER - MARGIN);
+const timeUnder = (view, x) => view.fromMs + clamp((x - GUTTER) * msPerPx(view), 0, 0.9999 * spanOf(view));
 
 function ticks(from, to, most) {
   const decade = 10 ** Math.floor(Math.log10((to - from) / most));
@@ -24,8 +15,8 @@ function ticks(from, to, most) {
 
 function drawTraces(study, view) {
   const { pen, width, height } = surface(byId("trace")), { traced, samples } = view;
-  if (!traced) return write(pen, "Choose a participant who saw this stimulus.", width / 2, height / 2, { align: "center" });
-  const [fromMs, toMs] = timeWindow(view), right = width - MARGIN, top = NUMBERS, bottom = height - AXIS;
+  if (!traced) return write(pen, view.paths.length ? "Tick a participant to see their traces." : "No viewing passes the filters.", width / 2, height / 2, { align: "center" });
+  const { fromMs } = view, toMs = fromMs + spanOf(view), right = width - MARGIN, top = NUMBERS, bottom = height - AXIS - 4;
   const xOf = (ms) => GUTTER + ((ms - fromMs) / (toMs - fromMs)) * (right - GUTTER);
   const fixations = traced.fixations.filter((one) => one.end >= fromMs && one.start <= toMs);
   const span = (start, end) => [Math.max(xOf(start), GUTTER), Math.min(xOf(end), right)];
@@ -33,17 +24,17 @@ function drawTraces(study, view) {
   let numberedTo = 0;
   for (const fixation of fixations) {
     const [start, end] = span(fixation.start, fixation.end), middle = (start + end) / 2, half = 3.5 * `${fixation.number}`.length;
-    fillBox(pen, fixation.excluded ? hatching(pen) : "#dcebf5", start, top, Math.max(end - start - 1, 1), bottom - top);
-    if (middle - half < numberedTo) continue;
+    fillBox(pen, fixation.excluded ? hatching(pen) : fixation.passes ? "#dcebf5" : PANEL, start, top, Math.max(end - start - 1, 1), bottom - top);
+    if (fixation.excluded || middle - half < numberedTo) continue;
     write(pen, fixation.number, middle, top - 6, { align: "center" });
     numberedTo = middle + half + 3;
   }
   const lanes = [positionLane("x", X_COLOUR, traced.viewing.width), positionLane("y", Y_COLOUR, traced.viewing.height)];
   if (samples) lanes.push(speedLane);
   lanes.forEach((drawLane, nth) => {
-    const each = (bottom - top) / lanes.length, lane = { top: top + nth * each, bottom: top + (nth + 1) * each, right };
+    const each = (bottom - top) / lanes.length, lane = { left: GUTTER, top: top + nth * each, bottom: top + (nth + 1) * each, right };
     line(pen, [[GUTTER, lane.bottom], [right, lane.bottom]], "#b9bfc6");
-    drawLane(pen, lane, { fromMs, toMs, xOf, span, fixations, samples, scale: traced.viewing.scale });
+    drawLane(pen, lane, { fromMs, toMs, xOf, span, fixations, samples });
   });
   if (samples) for (const [start, end] of lostSpans(samples, traced.lengthMs)) {
     const [from, to] = span(start, end);
@@ -57,7 +48,12 @@ function drawTraces(study, view) {
     }
   }
   if (study.pilot) write(pen, "PILOT DATA", 0, top - 6, { colour: WARN, bold: true, room: GUTTER - 4 });
-  line(pen, [[xOf(view.timeMs), top], [xOf(view.timeMs), bottom]], INK, 1.5);
+  if (fromMs <= view.timeMs && view.timeMs <= toMs + 1e-6) line(pen, [[xOf(view.timeMs), top], [xOf(view.timeMs), bottom]], INK, 1.5);
+  if (view.zoom > 1) {
+    const across = right - GUTTER; // Where the part in sight lies in the whole.
+    fillBox(pen, LINE, GUTTER, height - 3, across, 3);
+    fillBox(pen, MUTED, GUTTER + (across * fromMs) / view.lengthMs, height - 3, Math.max(2, across / view.zoom), 3);
+  }
 }
 
 const positionLane = (axis, colour, sidePx) => (pen, lane, shown) => {
@@ -71,7 +67,7 @@ const positionLane = (axis, colour, sidePx) => (pen, lane, shown) => {
   // Up the lane is right on the stimulus for x, and up for y.
   const yOf = (px) => lane.top + ((axis === "x" ? to - px : px - from) / (to - from)) * (lane.bottom - lane.top);
   labelLane(pen, lane, [axis, "px"], colour, ticks(from, to, 5), yOf);
-  within(pen, lane, () => {
+  clipped(pen, lane, () => {
     for (const one of fixations) line(pen, shown.span(one.start, one.end).map((x) => [x, yOf(one[axis] * sidePx)]), samples ? `${colour}55` : colour, samples ? 4 : 2);
     if (samples) drawSamples(pen, shown, colour, (at) => yOf(samples[axis][at] * sidePx));
   });
@@ -79,14 +75,14 @@ const positionLane = (axis, colour, sidePx) => (pen, lane, shown) => {
 
 // On a square-root scale, which shows the noise near the threshold as well as the peaks.
 function speedLane(pen, lane, shown) {
-  const { samples, scale, fromMs, toMs } = shown;
-  const peak = samples.speed.reduce((most, speed, at) => (speed > most && samples.time[at] >= fromMs && samples.time[at] <= toMs ? speed : most), 0);
-  const ceiling = clamp(1.1 * peak, Math.max(120, 1.5 * scale.threshold), 1000);
+  const { samples, fromMs, toMs } = shown;
+  const highest = (values) => values.reduce((most, value, at) => (value > most && samples.time[at] >= fromMs && samples.time[at] <= toMs ? value : most), 0);
+  const ceiling = Math.max(clamp(1.1 * highest(samples.speed), 120, 1000), 1.2 * highest(samples.threshold));
   const yOf = (speed) => lane.bottom - Math.sqrt(speed / ceiling) * (lane.bottom - lane.top - 2);
   labelLane(pen, lane, ["speed", "°/s"], INK, ceiling > 520 ? [20, 150, 400] : ceiling > 260 ? [10, 75, 200] : [10, 80], yOf);
-  within(pen, lane, () => {
-    if (scale.threshold) line(pen, [GUTTER, lane.right].map((x) => [x, yOf(scale.threshold)]), WARN, 1, [4, 4]);
+  clipped(pen, lane, () => {
     drawSamples(pen, shown, INK, (at) => yOf(samples.speed[at]));
+    drawSamples(pen, shown, THRESHOLD_COLOUR, (at) => yOf(samples.threshold[at]));
   });
 }
 
@@ -105,15 +101,6 @@ function labelLane(pen, lane, [name, unit], colour, values, yOf) {
   }
 }
 
-function within(pen, lane, draw) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(GUTTER, lane.top, lane.right - GUTTER, lane.bottom - lane.top);
-  pen.clip();
-  draw();
-  pen.restore();
-}
-
 // From the last tracked sample before each loss to the first one after it.
 function lostSpans({ time, speed, gapMs }, lengthMs) {
   const spans = [];
@@ -127,7 +114,7 @@ function lostSpans({ time, speed, gapMs }, lengthMs) {
 }
 
 function hatching(pen) {
-  const tile = new OffscreenCanvas(6, 6);
+  const tile = blankCanvas(6, 6);
   line(tile.getContext("2d"), [[0, 6], [6, 0]], "#aab1b9");
   return pen.createPattern(tile, "repeat");
 }

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.description import pilot_mark
@@ -13,6 +14,10 @@ from sketchgaze.analysis.parts.assign import assign_parts
 from sketchgaze.analysis.report.viewer.build import viewer_html
 from sketchgaze.stimuli.thumbnails import Thumbnails
 from tests.browser import offline_page
+
+_PAGE = """<!doctype html><meta charset="utf-8">{policy}<style>{style}</style>
+<p><a href="#viewer">Viewer</a> <a href="#methods">Methods</a> <input id="elsewhere">
+<section id="viewer">{fragment}</section><section id="methods" style="margin: 200vh 0">Methods</section>"""
 
 
 def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000):
@@ -28,7 +33,7 @@ def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000):
         r"<meta http-equiv=.Content-Security-Policy[^>]*>", (templates / "report.html").read_text("utf-8")
     )
     style = (templates / "report.css").read_text("utf-8")
-    path.write_text(f'<!doctype html><meta charset="utf-8">{policy[0]}<style>{style}</style>{fragment}', "utf-8")
+    path.write_text(_PAGE.format(policy=policy[0], style=style, fragment=fragment), "utf-8")
     return path
 
 
@@ -39,8 +44,30 @@ class Viewer:
         self.page = page
 
     def restart(self):
+        return self.visit("")
+
+    def visit(self, fragment):
+        """As one who was sent the address."""
+        self.page.evaluate("(hash) => history.replaceState(null, '', location.pathname + hash)", fragment)
         self.page.reload()
         return self.settle()
+
+    def address(self):
+        """Its part from # on, which is written a moment after a change."""
+        return self.page.evaluate("new Promise((done) => setTimeout(() => done(location.hash), 360))")
+
+    def box(self, variable):
+        if not (box := self.page.get_by_role("group", name=f"Filter by {variable}", exact=True)).count():
+            self.pick("filter", variable)
+        return box
+
+    def tick(self, variable, level):
+        self.box(variable).get_by_label(level, exact=True).click()
+        self.settle()
+
+    def limit(self, variable, end, value):
+        self.box(variable).get_by_label(end, exact=True).fill(str(value))
+        self.press("Enter")
 
     def settle(self):
         self.page.wait_for_selector("#sv[aria-busy=false]")
@@ -75,6 +102,11 @@ class Viewer:
     def pixels(self, name="stage"):
         self.page.mouse.move(0, 0)
         return self.page.evaluate(f"document.getElementById('sv-{name}').toDataURL()")
+
+    def save(self):
+        with self.page.expect_download() as download:
+            self.click("save")
+        return download.value.suggested_filename, np.asarray(Image.open(download.value.path()).convert("RGB"))
 
     @property
     def chosen(self):

@@ -3,21 +3,27 @@
 import dataclasses
 import json
 import re
+from unittest import mock
+from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
+from playwright.sync_api import expect
 
 from sketchgaze.analysis.analyze import analyze
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
+from sketchgaze.analysis.events.annotate import with_events
 from sketchgaze.analysis.events.detector import gaze_speed_deg_s
+from sketchgaze.analysis.events.movements import moving_samples
 from sketchgaze.analysis.maps.density import fixation_map
 from tests.analysis.report.viewer.pages import fixation_table, opened, write_page
 from tests.analysis.session.made import RECT, make_session, saved
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "</script><!--<script>", "=1+1", "$x_{$", "größe 猫", "../x", "__proto__"]
+PILOT_PAPER = (0xFF, 0xF1, 0xE3)
 PICTURE = """() => {
     const { width, height } = sv.view.picture, pen = new OffscreenCanvas(width, height).getContext("2d");
     Object.assign(pen, { fillStyle: "#fff" }).fillRect(0, 0, width, height);
@@ -74,7 +80,7 @@ def test_traces_are_the_samples_and_the_detectors_speed_at_any_grain(tmp_path):
 
     with opened(page) as viewer:
         strides = []
-        for data_bytes in (1_000_000, 22_000, 11_000):
+        for data_bytes in (1_000_000, 23_000, 12_000):
             write_page(sources, page, data_bytes=data_bytes)
             scale = viewer.restart().view("traced.viewing.scale")
             strides.append(stride := scale["stride"])
@@ -110,22 +116,81 @@ def test_traces_are_the_samples_and_the_detectors_speed_at_any_grain(tmp_path):
 def test_repeats_lost_trials_and_pilots_are_shown_as_such(tmp_path):
     session = make_session(["cat/1", "cat/1", "cat/2", "cat/3", "cat/4"], lost_trials=[3])
     pilot = dataclasses.replace(session, pilot=True, tracker="simulated")
-    page = write_page(load_sources(saved(pilot, tmp_path / "pilot.h5")), tmp_path / "page.html")
-    corner = "() => [...document.getElementById('sv-stage').getContext('2d').getImageData(2, 2, 1, 1).data]"
+    page = write_page(sources := load_sources(saved(pilot, tmp_path / "pilot.h5")), tmp_path / "page.html")
+    corner = "() => [...document.getElementById('sv-stage').getContext('2d').getImageData(4, 4, 1, 1).data]"
     with opened(page) as viewer:
         assert viewer.texts(".sv-person span") == ["P01, trial 1", "P01, trial 2"]
         assert viewer.texts(".sv-person small") == ["2 of 3 fix.", "excluded"]
-        assert not viewer.page.is_visible("#sv-regime")
+        assert not viewer.texts(".sv-filter")
         viewer.page.focus("#sv-stage")
         viewer.press("ArrowDown")
-        assert "3 excluded: repeat of a sketch already seen" in viewer.text("now")
+        assert viewer.text("reason") == "Excluded: repeat of a sketch already seen"
         viewer.press("n", "h", "g", "z", "l")
-        assert viewer.texts(".sv-person small") == ["no fixation"]
+        assert viewer.texts(".sv-person small") == ["excluded"]
+        assert viewer.text("reason") == f"Excluded: {sources.viewings.set_index('stimulus').excluded['cat/2']}"
+        assert viewer.text("now") == "0 fixations used"
         assert np.isnan(viewer.numbers("samples.x")).all()
 
         marked = viewer.page.evaluate(corner)
+        name, image = viewer.save()
+        assert name.startswith("pilot_cat-2") and tuple(image[80, 100]) == PILOT_PAPER
         write_page(load_sources(saved(session, tmp_path / "person.h5")), page)
-        assert marked == [0xFF, 0xF1, 0xE3, 255] != viewer.restart().page.evaluate(corner)
+        assert marked == [*PILOT_PAPER, 255] != viewer.restart().page.evaluate(corner)
+        name, image = viewer.save()
+        assert name.startswith("cat-1") and not (image == PILOT_PAPER).all(axis=2).any()
+
+
+def test_the_threshold_is_the_one_that_was_used_in_each_trial(tmp_path):
+    session = make_session([f"cat/{at}" for at in range(1, 6)])
+    noisy = session.samples["time_ms"].between(1500, 3000)
+    session.samples.loc[noisy, ["x_px", "y_px"]] += np.random.default_rng(0).normal(0, 25, (noisy.sum(), 2))
+    session, page = with_events(session), tmp_path / "page.html"
+    stored = json.loads(session.details["detector"])
+
+    def shown(viewer, options=None, **detector):
+        details = {"detector": json.dumps(detector or stored)}
+        path = saved(dataclasses.replace(session, details=details), tmp_path / f"{len(list(tmp_path.iterdir()))}.h5")
+        write_page(load_sources(path, **options or {}), page)
+        return viewer and viewer.restart().numbers("samples.threshold")
+
+    # The detector's own run, watched, is the reference.
+    with mock.patch("sketchgaze.analysis.events.detector.moving_samples", wraps=moving_samples) as watched:
+        with_events(session)
+    trace, speed, peak_deg_s, *_ = watched.call_args.args
+    used = pd.Series(peak_deg_s.repeat(speed.deg_s.shape[1])[: len(trace.rows)], trace.time_ms)
+    shown(None)
+    with opened(page) as viewer:
+        for onset_ms in (201, 1701):
+            drawn = viewer.numbers("samples.threshold")
+            np.testing.assert_allclose(drawn, used.loc[onset_ms : onset_ms + 1000], atol=0.06)
+            assert f"to {drawn.max():.0f}°/s in this trial" in viewer.text("key") or np.ptp(drawn.round()) == 0
+            viewer.click("next")
+        assert np.median(drawn) > 1.3 * stored["threshold_used_deg_s"]
+
+        assert set(shown(viewer, {"threshold_deg_s": 42.25})) == {42.25}
+        assert "the fixed threshold, 42.25°/s" in viewer.text("key")
+        for detector, said in (({"source": "tracker"}, "The tracker"), (stored | {"revision": 1}, "Another release")):
+            assert np.isnan(shown(viewer, **detector)).all()
+            assert said in viewer.text("key")
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_fixations_have_their_numbers_in_fixations_used(tmp_path, recorded):
+    table = fixation_table(each=6, fixation_index=lambda t: 3 * t["fixation_index"], duration_ms=100.0)
+    table = table.assign(onset_ms=50 * table["fixation_index"], excluded="")
+    table.loc[[0, 8], "excluded"], table.loc[15, "x_px"] = "blink", -5
+    source = saved(make_session(), tmp_path / "P01.h5") if recorded else table[::-1]
+    analyze(source, tmp_path / "results", only="ioc", window=None if recorded else (300, 800))
+    used = pd.read_csv(tmp_path / "results/fixations_used.csv")
+    with opened(tmp_path / "results/report.html") as viewer:
+        viewer.click("fixations summary")
+        for (stimulus, participant), own in used.groupby(["stimulus", "participant"]):
+            viewer.page.evaluate(f"location.hash = '#viewer?stimulus={stimulus}&participant={participant}'")
+            viewer.page.wait_for_function("name => !sv.view.loading && sv.view.stimulus.name === name", arg=stimulus)
+            rows = np.reshape(viewer.settle().texts("#sv-rows td"), (-1, 7))
+            assert set(rows[rows[:, 6] != "", 0]) == {"–"}
+            numbered = rows[rows[:, 6] == ""][:, [0, 3]].astype(float)
+            np.testing.assert_allclose(numbered, own[["fixation_index", "x_px"]], atol=0.6)
 
 
 @pytest.mark.parametrize(("column", "word"), [("trial", "trial"), ("condition", "showing")])
@@ -222,19 +287,20 @@ def test_hostile_names_stay_text_in_the_report(tmp_path):
     analyze(table, tmp_path / "results", only="ioc")
     with opened(tmp_path / "results/report.html") as viewer:
         assert set(viewer.texts("#sv-category option")) == set(HOSTILE)
-        assert set(viewer.texts("#sv-regime option")) == {"every", *HOSTILE[:2]}
+        assert set(viewer.texts(".sv-filter label")) == set(HOSTILE[:2])
         viewer.click("fixations summary")
         for name in HOSTILE:
             viewer.pick("category", name)
             viewer.click("forward")
-            assert viewer.text("now").endswith(f"excluded: {name}")
+            assert viewer.text("now").endswith(f"reason: {name}")
             assert viewer.texts("#sv-rows tr:nth-child(2) td")[5] == name
             assert set(viewer.texts(".sv-person span")) == set(HOSTILE)
             assert viewer.page.locator("#sv :is(img, script)").count() == 0
         viewer.pick("category", "../x")
-        with viewer.page.expect_download() as download:
-            viewer.click("save")
-        assert download.value.suggested_filename == "_x.png"
+        assert re.fullmatch(r"x_[\w-]+\.png", viewer.save()[0])
+        for name in HOSTILE:
+            viewer.page.evaluate("hash => location.hash = hash", "#viewer?" + urlencode({"stimulus": name + "?"}))
+            expect(viewer.page.locator("#sv-unknown")).to_contain_text(f"stimulus={name}?")
 
 
 def test_the_same_sources_give_the_same_page(tmp_path):
