@@ -96,13 +96,15 @@ def analyze(
         raise InputError(
             "`between_stimuli=True` is for the comparison, but `only=` leaves that out. Add compare to it."
         )
-    if has_models and not {"categories", "parts"} & set(analyses):
+    predicts = bool({"categories", "parts"} & set(analyses))
+    if has_models and not predicts:
         raise InputError("`models=` is for categories and parts, but `only=` leaves both out. Add one to it.")
     with output_folder(Path(out), "analysis") as folder:
         dataset = load_sources(sources, **options)
         question = question_for(dataset, compare, reference, between_stimuli, "`compare=`")
-        by_section, viewer = _run(dataset, Settings(analyses, models, question, sigma_deg, seed), options)
-        write_report(by_section, viewer, folder, title)
+        workers = workers_for(len(dataset.fixations), predicts)
+        by_section, viewer = _run(dataset, Settings(analyses, models, question, sigma_deg, seed), options, workers)
+        write_report(by_section, viewer, folder, title, workers)
     return Findings.joined(by_section.values())
 
 
@@ -116,10 +118,10 @@ def _chosen(parameter: str, given: str | Sequence[str] | None, known: tuple[str,
 
 
 def _run(
-    dataset: Dataset, settings: Settings, options: SourceOptions
+    dataset: Dataset, settings: Settings, options: SourceOptions, workers: int
 ) -> tuple[dict[str, Findings], Callable[[int], str]]:
     fixations = countable(dataset.fixations)
-    with Pool(workers_for(len(fixations))) as pool:
+    with Pool(workers) as pool:
         fixations, finish, viewer = (
             _start(dataset, fixations, settings, pool) if len(fixations) else (fixations, dict, _nothing)
         )

@@ -6,7 +6,8 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import lru_cache
+from contextvars import ContextVar
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,15 +17,17 @@ from joblib.parallel import LokyBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
-_FIXATIONS_WORTH_WORKERS = 1000
+_FIXATIONS_WORTH_WORKERS, _TIMES_WITHOUT_MODELS = 1000, 10
 _BYTES_WORTH_WORKERS = 200_000_000  # A worker takes as long to start as it does to import a third of this.
 _MOST_WORKERS = 4  # Each holds its own libraries, and more would pass 4 GB on a large study.
-_IMPORTED_EARLY = ("categories.analysis", "maps.congruency", "parts.analysis")
+_WORKERS_IMPORT = (".categories.analysis", ".parts.analysis", "scipy.optimize", ".report.figures.pdf")
+_imported_early = ContextVar("imported_early", default=False)
 
 
-def workers_for(fixations: int) -> int:
+def workers_for(fixations: int, with_models: bool = True) -> int:
     """One number for every stage: asked for another, joblib would wait for its pool to empty and then resize it."""
-    return min(cpu_count(), _MOST_WORKERS) if fixations >= _FIXATIONS_WORTH_WORKERS else 1
+    enough = fixations >= _FIXATIONS_WORTH_WORKERS * (1 if with_models else _TIMES_WITHOUT_MODELS)
+    return min(cpu_count(), _MOST_WORKERS) if enough or _imported_early.get() else 1
 
 
 def workers_for_files(sizes_bytes: Sequence[int]) -> int:
@@ -82,17 +85,27 @@ class Pool(ExitStack):
         return self._results[number]
 
 
-def importing_early() -> AbstractContextManager[object]:
-    """Have the workers import their libraries while this process imports its own and reads the sources."""
-    workers = workers_for(_FIXATIONS_WORTH_WORKERS)
-    return started([_import_libraries] * workers, workers)
+@contextmanager
+def importing_early() -> Iterator[None]:
+    """Import `analyze` while the workers import their share. Once they have, even the smallest study gains by them.
+
+    This is for the command, whose process is ours: the garbage collector forgets every object made so far.
+    """
+    token = _imported_early.set(True)
+    try:
+        workers = workers_for(0)
+        with started([partial(_import, _WORKERS_IMPORT)] * workers, workers):
+            _import([".analyze"])
+            yield
+    finally:
+        _imported_early.reset(token)
 
 
-def _import_libraries() -> None:
+def _import(modules: Sequence[str]) -> None:
     gc.disable()  # What is imported stays to the end, so it need never be searched for garbage.
     try:
-        for name in _IMPORTED_EARLY:
-            import_module(f"{__package__}.{name}")
+        for name in modules:
+            import_module(name, __package__)
         gc.freeze()
     finally:
         gc.enable()

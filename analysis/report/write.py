@@ -12,7 +12,7 @@ from sketchgaze.analysis.report.figures.canvas import save_drawing
 from sketchgaze.analysis.report.methods import methods_text
 from sketchgaze.analysis.report.page import page_html
 from sketchgaze.analysis.report.results import Results
-from sketchgaze.analysis.workers import started, workers_for
+from sketchgaze.analysis.workers import started
 from sketchgaze.progress import track
 from sketchgaze.tables import write_table
 
@@ -20,14 +20,18 @@ VIEWER_BYTES = 17_000_000
 
 
 def write_report(
-    by_section: Mapping[str, Findings], viewer: Callable[[int], str], folder: Path, title: str | None = None
+    by_section: Mapping[str, Findings],
+    viewer: Callable[[int], str],
+    folder: Path,
+    title: str | None = None,
+    workers: int = 1,
 ) -> None:
     """Fill an empty scratch folder from `output_folder`. `viewer` gives the viewer's HTML within so many bytes."""
     results = Results(by_section)
     sections, pilot_mark = list(sections_of(results)), results.facts["pilot_mark"]
     figures = [element for section in sections for element in section.elements if isinstance(element, Figure)]
     jobs = [partial(save_drawing, figure.draw, folder / "figures" / figure.stem, pilot_mark) for figure in figures]
-    with started(jobs, workers_for(len(results.fixations))) as finished:
+    with started(jobs, workers) as finished:
         for name, table in results.tables.items():
             write_table(table.assign(pilot=bool(pilot_mark)), folder / f"{name}.csv")
         methods = "\n".join(f"{title}\n\n{text}\n" for title, text in methods_text(results).items())

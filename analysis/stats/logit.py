@@ -1,8 +1,7 @@
 """Conditional logistic regression: how much to trust each of several kinds of evidence for a label."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
+import scipy  # It loads `optimize` on first use, which spares a process that leaves the fitting to workers.
 
 
 def fit_weights(
@@ -23,11 +22,15 @@ def fit_weights(
     flat, barred = evidence.reshape(len(prior), -1), np.where(possible, 0, -np.inf)
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = (weights @ flat).reshape(evidence.shape[1:]) + barred
-        probabilities, departure = softmax(scores, axis=0), weights - prior
+        scores, departure = (weights @ flat).reshape(evidence.shape[1:]), weights - prior
+        scores += barred
+        highest = scores.max(axis=0)
+        scores -= highest
+        odds = np.exp(scores, out=scores)
+        total = odds.sum(axis=0)
         # The true label's −log probability, by way of the likeliest label, whose probability cannot underflow.
-        surprise = scores.max(axis=0) - np.log(probabilities.max(axis=0))
-        loss = importance @ surprise + penalty / 2 * departure @ departure
-        return loss, flat @ (probabilities * importance).ravel() + penalty * departure
+        loss = importance @ (highest + np.log(total)) + penalty / 2 * departure @ departure
+        odds *= importance / total
+        return loss, flat @ odds.ravel() + penalty * departure
 
-    return minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x
+    return scipy.optimize.minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x

@@ -1,6 +1,7 @@
 """The commands that work on what has been recorded."""
 
 import re
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -191,7 +192,7 @@ def analyze(
     """Analyse studies or tables, and write the report."""
     from sketchgaze.analysis.workers import importing_early
 
-    with importing_early():
+    with nullcontext() if only else importing_early():
         sg.analyze(
             sources,
             out,

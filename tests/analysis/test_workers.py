@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import psutil
 import pytest
 from joblib import parallel_config
 
-from sketchgaze.analysis.workers import Pool, started, workers_for
+from sketchgaze.analysis.workers import Pool, importing_early, started, workers_for
 
 
 def test_jobs_leave_this_process_only_when_asked_and_not_under_a_users_backend():
@@ -66,6 +67,14 @@ with threadpool_limits(2), one_thread():
 def test_many_cores_do_not_start_as_many_processes(monkeypatch):
     monkeypatch.setattr("sketchgaze.analysis.workers.cpu_count", lambda: 128)
     assert (workers_for(100), workers_for(50_000)) == (1, 4)
+    assert (workers_for(5000, with_models=False), workers_for(50_000, with_models=False)) == (1, 4)
+
+
+def test_the_smallest_study_uses_workers_that_were_started_early(monkeypatch):
+    monkeypatch.setattr("sketchgaze.analysis.workers.cpu_count", lambda: 2)
+    with importing_early():
+        assert workers_for(1) == 2 and gc.isenabled()
+    assert workers_for(1) == 1
 
 
 def test_an_error_here_drops_the_jobs_without_a_warning():
