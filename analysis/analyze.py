@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from sketchgaze.analysis.categories.analysis import CATEGORY_MODELS, category_findings
-from sketchgaze.analysis.compare.analysis import compare_findings
+from sketchgaze.analysis.compare.analysis import queue_comparison
 from sketchgaze.analysis.compare.contrasts import Question, question_for
 from sketchgaze.analysis.coverage import coverage_findings
 from sketchgaze.analysis.dataset.cohorts import Source
@@ -32,7 +32,7 @@ from sketchgaze.progress import track
 from sketchgaze.stimuli.thumbnails import Thumbnails
 
 ANALYSES: dict[str, Callable[..., Any]] = {
-    "compare": compare_findings,
+    "compare": queue_comparison,
     "maps": map_findings,
     "ioc": ioc_findings,
     "categories": category_findings,

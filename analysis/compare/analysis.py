@@ -26,15 +26,16 @@ from sketchgaze.analysis.compare.viewing_data import ViewingData
 from sketchgaze.analysis.dataset.cohorts import Source
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import Dataset, SourceOptions, load_sources
-from sketchgaze.analysis.findings import Findings, Unsupported, attempt, check_sigma_and_seed
+from sketchgaze.analysis.findings import Findings, Pending, Unsupported, attempt, check_sigma_and_seed
 from sketchgaze.analysis.parts.assign import assign_parts
 from sketchgaze.analysis.stats.clusters import PERMUTATIONS
 from sketchgaze.analysis.stats.holm import holm
-from sketchgaze.analysis.workers import one_thread
+from sketchgaze.analysis.workers import Pool, one_thread
 from sketchgaze.errors import check_choice, notice
 
 MOST_LEVELS_IN_DETAIL = 6
 _ALIKE_PERIODS_MS = 1.5
+_MOST_FIXATIONS_SENT = 20_000  # A worker gets a copy of the dataset. In a large study, that costs more than it saves.
 
 _COMPARISONS = KEYS | {"measure": str} | dict.fromkeys(["estimate", "ci_low", "ci_high", "p", "p_adjusted"], float)
 _COMPARISONS |= {"participants": int, "stimuli": int, "method": str}
@@ -77,7 +78,10 @@ def compare(
     dataset = load_sources(sources, **options)
     question = question_for(dataset, by, reference, between_stimuli, "`by=`")
     assigned = assign_parts(countable(dataset.fixations), dataset.catalogue)
-    found = compare_findings(assigned, dataset, question, sigma_deg, seed, measures)
+    with Pool(workers=1) as pool:
+        pending = queue_comparison(assigned, dataset, question, pool, sigma_deg, seed, measures)
+        pool.start()
+        found = pending()
     if dataset.pilot:
         found.notes.append("The gaze is pilot data, so the result is no evidence about people.")
         notice(found.notes[-1])
@@ -85,15 +89,16 @@ def compare(
     return found
 
 
-def compare_findings(
+def queue_comparison(
     assigned: pd.DataFrame,
     dataset: Dataset,
     question: Question,
+    pool: Pool,
     sigma_deg: float,
     seed: int,
     measures: str | Sequence[str] | None = None,
-) -> Findings:
-    """`compare`, for a loaded dataset and its fixations from `assign_parts`."""
+) -> Pending:
+    """`compare`, for a dataset and its fixations from `assign_parts`. `pool` may get the tests."""
     data, variables = ViewingData(dataset, assigned), question.compare
     chosen, left_out = _chosen(data, measures), {}
     values: dict[str, np.ndarray] = {}
@@ -112,13 +117,24 @@ def compare_findings(
     parts = [Findings({"viewings": _viewings_table(dataset, values)}, left_out=left_out, facts=facts)]
     if not variables:
         left_out["comparisons"] = "neither regime nor condition has several levels, and no other variable was named"
+    jobs = []
+    for by in variables:
+        contrasts = _answerable(data, by, question, left_out)
+        parts.append(_unequal_rates(contrasts))
+        others = {name: one for name, one in comparers.items() if name != by}
+        jobs.append(partial(_tests, contrasts, others, measures is None, sigma_deg, seed))
+    tested = pool.add(jobs) if len(dataset.fixations) <= _MOST_FIXATIONS_SENT else [job() for job in jobs]
+    return lambda: Findings.joined([*parts, *tested])
+
+
+def _tests(
+    contrasts: Sequence[Contrast], comparers: dict[str, Comparer], in_detail: bool, sigma_deg: float, seed: int
+) -> Findings:
+    """Of one variable. They read no file, since measuring has left all that they need in the contrasts' data."""
     with one_thread():
-        for by in variables:
-            contrasts = _answerable(data, by, question, left_out)
-            parts.append(_comparisons(contrasts, {name: one for name, one in comparers.items() if name != by}))
-            parts.append(_unequal_rates(contrasts))
-            if contrasts and measures is None:
-                parts.append(attempt(f"where and when ({by})", _where_and_when, contrasts, sigma_deg, seed))
+        parts = [_comparisons(contrasts, comparers)]
+        if contrasts and in_detail:
+            parts.append(attempt(f"where and when ({contrasts[0].by})", _where_and_when, contrasts, sigma_deg, seed))
     return Findings.joined(parts)
 
 
