@@ -72,6 +72,17 @@ def test_other_processes_change_no_byte(done, tmp_path, monkeypatch):
     assert files(tmp_path) == files(done[0] / "out")
 
 
+def test_a_comparison_and_every_level_are_the_same_from_other_processes(tmp_path, monkeypatch):
+    table = fixation_table(participants=tuple("abcdef"), stimuli=3)
+    table["regime"] = table["participant"].isin(list("abc")).map({True: "primed", False: "unprimed"})
+    options = {"only": "compare,parts", "models": "majority"}
+    found = analyze(table, tmp_path / "here", **options)
+    monkeypatch.setattr("sketchgaze.analysis.workers._FIXATIONS_WORTH_WORKERS", 1)
+    analyze(table, tmp_path / "there", **options)
+    assert len(found.tables["comparisons"]) and found.tables["part_similarity"]["regime"].nunique() == 3
+    assert files(tmp_path / "there") == files(tmp_path / "here")
+
+
 def test_provenance_has_hashes_and_settings_but_no_path(done):
     folder = done[0]
     provenance = json.loads((folder / "out" / "provenance.json").read_text())
