@@ -91,11 +91,15 @@ class Flow:
         people, trials, fixations = self.participants, self.trials, self.fixations
         if not people.analysed:
             return f"Of {pluralize(people.start, 'participant')}, none counts."
+        if people.steps:
+            who = f"{whole(people.analysed)} of {pluralize(people.start, 'participant')}"
+        else:
+            who = {1: "The one participant", 2: "Both participants"}.get(
+                people.start, f"All {people.start:,} participants"
+            )
         return (
-            f"{whole(people.analysed)} of {pluralize(people.start, 'participant')} "
-            f"count{'s' * (people.analysed == 1)}, with {whole(trials.analysed)} of their "
-            f"{pluralize(trials.start, 'trial')} and {whole(fixations.analysed)} of the "
-            f"{pluralize(fixations.start, 'fixation')} in those."
+            f"{who} count{'s' * (people.analysed == 1)}, with {_share(trials, 'their', 'trial')} and "
+            f"{_share(fixations, 'the', 'fixation')} in those."
         )
 
     def table(self) -> pd.DataFrame:
@@ -105,6 +109,10 @@ class Flow:
             rows.append((unit, first, 0, remaining := stage.start))
             rows += [(unit, step.rule, step.left_out, remaining := remaining - step.left_out) for step in stage.steps]
         return pd.DataFrame(rows, columns=["unit", "step", "left_out", "remaining"])
+
+
+def _share(stage: Stage, whose: str, noun: str) -> str:
+    return f"{whole(stage.analysed) if stage.steps else 'all'} of {whose} {pluralize(stage.start, noun)}"
 
 
 def absentees(

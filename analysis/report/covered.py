@@ -63,7 +63,8 @@ def _gaps(results: Results, result: str) -> Iterator[str]:
     own = gaps[gaps["level"].isin(results.drawn_levels) & ~gaps["category"].isin(pooled["category"])]
     for (level, reason), names in pd.concat([pooled, own]).groupby(["level", "reason"], sort=False)["category"]:
         where = "That leaves out " if level == POOLED else f"The {results.phrase(str(level))} alone lacks "
-        yield f"{where}{some(names, 'other', _MOST_NAMED)}, where {reason}."
+        which = f"{pluralize(len(names), 'category', 'categories')} ({some(names, 'other', _MOST_NAMED)})"
+        yield f"{where}{which}, in which {reason}."
 
 
 def tables(results: Results) -> Iterator[Element]:

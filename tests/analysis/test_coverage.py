@@ -58,7 +58,7 @@ def test_the_extent_is_that_which_the_results_count_themselves(done):
 
 def test_each_section_and_the_methods_name_what_drops_out(done):
     extent = "5 of 6 categories, 13 of 18 stimuli, all 6 participants and 216 of 336 fixations."
-    said = f"{extent} That leaves out bare, where no stimulus has part contours or labels."
+    said = f"{extent} That leaves out 1 category (bare), in which no stimulus has part contours or labels."
     assert said in section(done[0], "parts") and said in (done[0] / "methods.txt").read_text("utf-8")
-    assert "That leaves out lone, where no stimulus has two viewers." in section(done[0], "ioc")
+    assert "That leaves out 1 category (lone), in which no stimulus has two viewers." in section(done[0], "ioc")
     assert "all 6 categories, all 18 stimuli, all 6 participants and all 336 fixations." in section(done[0], "maps")
