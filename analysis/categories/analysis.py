@@ -26,6 +26,7 @@ from sketchgaze.analysis.maps.viewings import NO_DURATIONS, Viewings, analyse_le
 from sketchgaze.analysis.stats.resampling import PERMUTATIONS, cohens_d
 from sketchgaze.analysis.stats.weighted import CROSS_VALIDATED, interval
 from sketchgaze.analysis.workers import one_thread
+from sketchgaze.wording import some
 
 CATEGORY_MODELS: dict[str, type[CategoryModel]] = {"paper": PaperModel, "best": BestModel}
 _SPLIT_NEEDS = {"subject": "were each seen by two participants", "stimulus": "each have two stimuli"}
@@ -74,6 +75,11 @@ def _prediction(viewings: Viewings, models: Sequence[str], seed: int) -> Finding
     if "stimulus" in splits and _told_by_viewer(viewings) > _CONFOUNDED:
         found.notes.append(_CONFOUNDED_NOTE)
         found.facts["categories_by_viewer"] = True
+    if "stimulus" in splits and len(lone := viewings.categories[np.bincount(viewings.category) == 1]):
+        found.notes.append(
+            "A category with only one stimulus cannot be named on new stimuli, which lowers the mean rate: "
+            f"{some(lone, 'other')}."
+        )
     rates = Rates(viewings, seed)
     scored = [attempt(f"category prediction, model {name}", _score, name, rates, splits) for name in models if splits]
     return Findings.joined([found, *scored])

@@ -18,9 +18,7 @@ def of(analysis: str) -> Content:
     """What the analysis's results cover. Those that cover the same are named together."""
 
     def paragraphs(results: Results) -> Iterator[Element]:
-        items = [
-            (f"{sentence(names)[:-1]}:", f"{extent}.{gaps}") for names, extent, gaps in _extents(results, analysis)
-        ]
+        items = [(f"The data for {names}:", f"{extent}.{gaps}") for names, extent, gaps in _extents(results, analysis)]
         if items:
             yield Paragraphs(items)
 

@@ -49,11 +49,11 @@ def flow(results: Results) -> Iterator[Element]:
     yield Paragraphs([*items, *_worst(results)])
 
     note = f"A trial that broke several rules is counted under the first.{_by_level(results)}"
-    if found.empty_trials:
-        note += f" {pluralize(found.empty_trials, 'analysed trial')} had no fixation that counts."
     yield from _stage("Participants", "Enrolled", found.participants, lambda who: some(who, "other"))
     yield from _stage("Their trials", "Shown, without practice", found.trials, _most_affected, note)
-    yield from _stage("The fixations in those trials", "Detected", found.fixations, lambda who: "")
+    note = f"No fixation remains in {pluralize(found.empty_trials, 'analysed trial')}." * bool(found.empty_trials)
+    files = "flow", "fixations_excluded", "fixations_excluded_by_reason"
+    yield from _stage("The fixations in those trials", "Detected", found.fixations, lambda who: "", note, files)
 
 
 def _most_affected(who: dict[str, int]) -> str:
@@ -61,7 +61,12 @@ def _most_affected(who: dict[str, int]) -> str:
 
 
 def _stage(
-    title: str, first: str, stage: Stage, name: Callable[[dict[str, int]], str], note: str = ""
+    title: str,
+    first: str,
+    stage: Stage,
+    name: Callable[[dict[str, int]], str],
+    note: str = "",
+    files: tuple[str, ...] = (),
 ) -> Iterator[Table]:
     if not stage.steps:
         return
@@ -72,7 +77,7 @@ def _stage(
     )
     words: Columns = {"Step": lambda row: row.step} | ({"Who": lambda row: row.who} if rows["who"].any() else {})
     numbers: Columns = {"Number": lambda row: row.number}
-    yield Table(title, rows, words, numbers, ("flow",), note, len(rows), sortable=False, style="flow")
+    yield Table(title, rows, words, numbers, files, note, len(rows), sortable=False, style="flow")
 
 
 def _by_level(results: Results) -> str:
@@ -95,7 +100,7 @@ def exclusions(results: Results) -> Iterator[Element]:
         "Reason": lambda row: row.reason,
         "Counted under": lambda row: row.rule,
     }
-    rows, files = results.table("exclusions"), ("exclusions", "fixations_excluded", "fixations_excluded_by_reason")
+    rows, files = results.table("exclusions"), ("exclusions", "flow")
     note = "It also has the bad trials of those who are excluded altogether, which no step above counts."
     note *= bool(results.facts["flow"].reasons)
     yield Table("The list of exclusions", rows, words, {}, files, note, open_rows=0, most_rows=5000)

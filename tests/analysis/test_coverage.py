@@ -3,6 +3,7 @@
 import pytest
 
 from sketchgaze.analysis.analyze import analyze
+from sketchgaze.analysis.categories.analysis import category_findings
 from tests.analysis.report.tables import fixation_table, section
 
 
@@ -62,3 +63,10 @@ def test_each_section_and_the_methods_name_what_drops_out(done):
     assert said in section(done[0], "parts") and said in (done[0] / "methods.txt").read_text("utf-8")
     assert "That leaves out 1 category (lone), in which no stimulus has two viewers." in section(done[0], "ioc")
     assert "all 6 categories, all 18 stimuli, all 6 participants and all 336 fixations." in section(done[0], "maps")
+
+
+def test_a_category_that_can_only_be_named_wrongly_is_named():
+    rows = fixation_table(stimuli=2)
+    found = category_findings(rows[rows["stimulus"] != "fish/1"], models=["paper"])
+    rates = found.tables["category_prediction"].query("category == 'fish' and split == 'stimulus'")["rate"]
+    assert set(rates) == {0} and found.notes[0].endswith("lowers the mean rate: fish.")
