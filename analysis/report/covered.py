@@ -44,7 +44,7 @@ def _extents(results: Results, analysis: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _extent(results: Results, counts: Mapping[str, int]) -> str:
-    """Such as `7 of 10 categories, 412 of 620 stimuli, all 5 participants and 3,930 of 9,054 fixations`."""
+    """Such as `6 of 8 categories, 36 of 48 stimuli, all 12 participants and 3,900 of 5,300 fixations`."""
     shares = []
     for many, one in _UNITS.items():
         total = results.facts["totals"][one]
