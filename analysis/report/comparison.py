@@ -55,7 +55,9 @@ def answers(results: Results) -> Iterator[Answer]:
         if variable.rows.empty:
             yield Answer(question, "The data cannot say.", sentence(_why_not(results, variable)), "comparison")
             continue
-        verdict = "Yes." if variable.rows["clear"].any() else "Not clearly."
+        verdict = "Not in the main test." if where_and_when.clear_patterns(variable) else "Not clearly."
+        if variable.rows["clear"].any():
+            verdict = "Yes."
         charts = tuple(_chart(variable, measure) for measure in _charted_measures(variable))
         note = " ".join([*_beyond_the_sentence(results, variable), *_cautions(results, variable)])
         yield Answer(question, verdict, _what_differs(variable), "comparison", charts, note)

@@ -44,7 +44,7 @@ def page_html(
     environment.tests["unbroken"] = lambda cell: bool(_LONG_WORD.search(str(cell)))
     render = partial(
         environment.get_template("report.html").render,
-        title=(title or "").strip() or default_title(results),
+        title=(title or "").encode(errors="replace").decode().strip() or default_title(results),
         headline=headline(results),
         pilot_mark=results.facts["pilot_mark"],
         sections=sections,

@@ -105,6 +105,15 @@ def test_an_interval_that_leaves_out_zero_is_no_claim_by_itself(tmp_path, monkey
     assert not claims(tmp_path)
 
 
+def test_a_difference_only_in_the_map_is_neither_a_yes_nor_hidden(tmp_path, monkeypatch):
+    monkeypatch.setattr("sketchgaze.analysis.compare.analysis.holm", lambda p: np.ones(len(p)))
+    table = study().drop(columns="onset_ms")
+    table.loc[(table["condition"] == "b") & (table.index % 4 == 0), ["x_px", "y_px"]] = 100.0, 300.0
+    report(table, tmp_path)
+    text = section(tmp_path, "summary")
+    assert "differ? Not in the main test." in text and re.search("the map.* a clear difference", text)
+
+
 def test_two_simulated_regimes_show_no_effect_of_priming(tmp_path):
     sg.write_builtin(tmp_path / "sketches", per_category=4)
     for regime in ("primed", "unprimed"):

@@ -24,14 +24,14 @@ def odd(tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd") / "deep" / "out"
     table = fixation_table(NAMES, NAMES, NAMES, stimuli=2)
     table["regime"] = [NAMES[0] if name in NAMES[:4] else NAMES[4] for name in table["participant"]]
-    analyze(table.assign(pilot=True), folder, models="paper,majority", title=NAMES[0])
+    analyze(table.assign(pilot=True), folder, models="paper,majority", title=f"{NAMES[0]}\udcf6")  # Not UTF-8.
     return folder
 
 
 def test_names_stay_text_in_the_page(odd):
     with offline_page(odd / "report.html") as page:
         assert page.locator("img[src=x]").count() == 0
-        assert page.locator("section#files").count() == 1 and page.text_content("h1") == NAMES[0]
+        assert page.locator("section#files").count() == 1 and page.text_content("h1") == f"{NAMES[0]}?"
         for figure in ("figure4_all", "figure6_all", "figure7_all", "figure8_all"):
             shown = page.locator(f"#{figure} svg").text_content()
             assert all(name in shown for name in NAMES)
