@@ -40,11 +40,12 @@ def elements(results: Results) -> Iterator[Element]:
 def _data(results: Results) -> Answer:
     flow = results.facts["flow"]
     stages = {"Participants": flow.participants, "Their trials": flow.trials, "Their fixations": flow.fixations}
-    shares = {name: stage.analysed / stage.start for name, stage in stages.items() if stage.start}
-    chart = Chart(
-        "Analysed", [Row(name, [share], f"{share:.0%}", True) for name, share in shares.items()], include=(1,)
-    )
-    return Answer("How much of the data counts?", "", flow.summary, "data", (chart,))
+    rows = [  # Rounded down, so that 100% means all.
+        Row(name, [stage.analysed / stage.start], f"{100 * stage.analysed // stage.start}%", True)
+        for name, stage in stages.items()
+        if stage.start
+    ]
+    return Answer("How much of the data counts?", "", flow.summary, "data", (Chart("Analysed", rows, include=(1,)),))
 
 
 def _notes(results: Results, pools: bool, charted: bool) -> Iterator[str]:
