@@ -80,7 +80,7 @@ def test_print_keeps_every_digit_and_marks_every_page(page, tmp_path):
     rows = page.locator(".table tbody tr:visible").all_text_contents()
     assert len(rows) > 60 and [row for row in rows if "".join(row.split()) not in run_on] == []
     assert sum("Adjusted p People Stimuli" in sheet for sheet in sheets) == 2  # A header is repeated.
-    assert "see quality_by_block.csv" in text and page.locator("[aria-label='By block, with timing']").is_hidden()
+    assert "see quality_by_block.csv" in text and page.locator("[aria-label^='By block']:not(:visible)").count() == 1
 
 
 def test_on_a4_nothing_is_wider_or_taller_than_the_sheet(page):
