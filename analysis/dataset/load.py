@@ -123,7 +123,7 @@ class Dataset:
 
     @cached_property
     def table_fixations(self) -> pd.DataFrame:
-        """Those of `fixations` that came from a table, and not from a session."""
+        """The rows of `fixations` that came from a table, and not from a session."""
         if len(self.placements) == len(self.viewings):
             return self.fixations[:0]
         return self.fixations[~belong_to(self.fixations, self.placements)]
