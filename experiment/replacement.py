@@ -27,7 +27,7 @@ def replace(
         undo: Let a replaced participant count again. Their successor stays in the plan, and need not be run.
 
     Returns:
-        The successor's id.
+        The successor's id. After `undo`, the id of the one who is now spare.
     """
     if undo:
         if by:
