@@ -32,7 +32,7 @@ def pack(values: ArrayLike) -> str:
 
 def deflated_runs(data: bytes) -> str:
     """Noise and ink have no repeats worth a search, so runs alone are looked for."""
-    deflater = zlib.compressobj(memLevel=5, strategy=zlib.Z_RLE)
+    deflater = zlib.compressobj(memLevel=6, strategy=zlib.Z_RLE)
     return as_text(deflater.compress(data) + deflater.flush())
 
 

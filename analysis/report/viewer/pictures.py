@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import shapely
@@ -66,17 +66,24 @@ def _picture(load: Callable[[int], tuple[Image.Image, bool]], side_px: int, bits
 
 def _drawing(image: Image.Image, bits: int) -> str:
     """`width,height,bits,tiles`. A tile is a byte with the ink of 2×1 or 2×2 pixels. It is half a PNG's size."""
-    ink, black = np.arange(255, -1, -1), 255.0
+    gray, black = image.tobytes(), 255
     # Lines fade as an image shrinks, and so few grays would lose them.
-    if bits == 2 and (in_lines := np.array(image.histogram()) * (ink > 24)).any():
-        black = min(255, 1.7 * np.average(ink, weights=in_lines))
-    levels = image.point((np.minimum(ink / black, 1) * (2**bits - 1)).round().astype(int).tolist())
-    even = levels.crop((0, 0, image.width + image.width % 2, image.height + image.height % 2))
-    pairs = np.frombuffer(even.tobytes(), "<u2").reshape(even.height, -1)
+    if bits == 2 and len(lines := (pixels := np.frombuffer(gray, np.uint8))[pixels < 231]):
+        black = min(255, round(1.7 * (255 - lines.mean())))
+    ink = np.frombuffer(gray.translate(_levels(black, bits)), np.uint8).reshape(image.height, image.width)
+    if image.height % 2 or image.width % 2:
+        ink = np.pad(ink, ((0, image.height % 2), (0, image.width % 2)))
+    pairs = ink.view("<u2")
     tiles = (pairs | pairs >> 8 - bits).astype(np.uint8)
     if bits == 2:
         tiles = tiles[::2] | tiles[1::2] << 4
     return f"{image.width},{image.height},{bits},{deflated_runs(tiles.tobytes())}"
+
+
+@cache
+def _levels(black: int, bits: int) -> bytes:
+    """The level of ink for each gray, if so much ink as `black` is the darkest."""
+    return (np.minimum(np.arange(255, -1, -1) / black, 1) * (2**bits - 1)).round().astype(np.uint8).tobytes()
 
 
 def contour_lines(stimuli: Sequence[Contours], budget_bytes: float) -> tuple[list[str], list[str]]:

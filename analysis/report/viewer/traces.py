@@ -69,7 +69,8 @@ def _session_lines(
     if np.isnan(period_ms := sample_period_ms(time_ms)):
         return None
     speed_deg_s, threshold_deg_s = _as_detected(session, time_ms, x_px, y_px)
-    time_ms = np.fmax.accumulate(np.where(np.isfinite(time_ms), time_ms, -np.inf))
+    if not (np.isfinite(time_ms).all() and (time_ms[1:] >= time_ms[:-1]).all()):
+        time_ms = np.fmax.accumulate(np.where(np.isfinite(time_ms), time_ms, -np.inf))
     gaze = _Samples(time_ms, x_px, y_px, speed_deg_s, threshold_deg_s, period_ms / 3, session.screen.px_per_degree)
 
     strides = sorted({max(1, int(step_ms / period_ms + 0.05)) for step_ms in (0, 1, 2, 4, 6, 8, _LONGEST_STEP_MS)})

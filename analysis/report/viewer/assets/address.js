@@ -80,7 +80,7 @@ function restore(query) {
   view.zoom = clamp(number("zoom", 1), 1, MOST_ZOOM);
   view.timeMs = clamp(number("time", Infinity), 0, view.lengthMs);
   pan(number("start", 0));
-  byId("unknown").textContent = unknown.length ? `The address asks for what this report does not have: ${unknown.join(", ")}.` : "";
+  byId("unknown").textContent = unknown.length ? `Nothing here matches this part of the address: ${unknown.join(", ")}.` : "";
   return loaded;
 }
 

@@ -39,7 +39,7 @@ function filterBox(filter, { changed, remove }) {
     fields.push(element("label", {}, end, element("input", { type: "number", step: "any", value: filter[end], placeholder, onchange })));
   }
   if (many && !ranged) {
-    fields.push(element("input", { type: "search", placeholder: "Find", ariaLabel: `Find in ${name}`, oninput: ({ target }) => list(target.value) }));
+    fields.push(element("input", { type: "search", placeholder: `Find in ${whole(levels.length)}`, ariaLabel: `Find in ${name}`, oninput: ({ target }) => list(target.value) }));
   }
   list("");
   return element(

@@ -1,7 +1,8 @@
 // The stimulus, with the map, the contours, raw gaze and the scanpaths over it.
 
-// A circle and five polygons, as corners and a turn in degrees. They tell apart the participants who share a colour.
-const SHAPES = [[48, 0], [4, 45], [4, 0], [3, -90], [3, 90], [5, -90]];
+// Shapes tell apart the participants who share a colour. Each is its corners, a turn in degrees, and for a star how far
+// out its inner corners lie. The first is the circle.
+const SHAPES = [[48, 0], [4, 45], [4, 0], [3, -90], [3, 90], [5, -90], [3, 0], [3, 180], [10, -90, 0.55], [8, 0, 0.5], [8, 45, 0.5]];
 const MARGIN = 10, FOOT = 20, GAZE_COLOUR = "#3b0f70", PART_COLOUR = "#2b8cc4";
 const WHOLE = { left: 0, top: 0, right: 1, bottom: 1 };
 
@@ -12,9 +13,12 @@ function lookOf({ participants, colours }, participant) {
 }
 
 // The corners of a shape with the area of a circle of that radius.
-function cornersOf([count, turnDeg], x, y, radius) {
-  const step = (2 * Math.PI) / count, reach = radius * Math.sqrt(step / Math.sin(step)), turn = (turnDeg * Math.PI) / 180;
-  return Array.from({ length: count }, (_, nth) => [x + reach * Math.cos(turn + nth * step), y + reach * Math.sin(turn + nth * step)]);
+function cornersOf([count, turnDeg, inner = 1], x, y, radius) {
+  const step = (2 * Math.PI) / count, outer = radius * Math.sqrt(step / Math.sin(step) / inner);
+  return Array.from({ length: count }, (_, nth) => {
+    const angle = (turnDeg * Math.PI) / 180 + nth * step, reach = nth % 2 ? inner * outer : outer;
+    return [x + reach * Math.cos(angle), y + reach * Math.sin(angle)];
+  });
 }
 
 function drawStage(study, view, layers) {

@@ -107,7 +107,8 @@ function thresholdWords({ detector, fixedDegS }, { threshold }) {
 }
 
 function keyWords(study, { traced, samples, heat }, layers) {
-  const words = ["A mark's area is its fixation's duration. Bands are fixations. Hatched bands and dotted, hollow marks are excluded."], scale = traced?.viewing.scale;
+  const words = ["Bands are fixations. Hatched bands and dotted, hollow marks are excluded."], scale = traced?.viewing.scale;
+  if (traced?.fixations.some((one) => one.duration)) words.unshift("A mark's area is its fixation's duration.");
   if (samples) {
     const rate = `${whole(scale.rateHz)} Hz`;
     words.push("Black bars are lost tracking.", thresholdWords(scale, samples));

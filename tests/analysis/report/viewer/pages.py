@@ -15,7 +15,7 @@ from sketchgaze.analysis.report.viewer.build import viewer_html
 from sketchgaze.stimuli.thumbnails import Thumbnails
 from tests.browser import offline_page
 
-_PAGE = """<!doctype html><meta charset="utf-8">{policy}<style>{style}</style>
+_PAGE = """<!doctype html><meta charset="utf-8">{policy}<title>Viewer</title><style>{style}</style>
 <p><a href="#viewer">Viewer</a> <a href="#methods">Methods</a> <input id="elsewhere">
 <section id="viewer">{fragment}</section><section id="methods" style="margin: 200vh 0">Methods</section>"""
 

@@ -278,7 +278,7 @@ def test_an_address_may_name_only_a_trial_and_is_told_what_is_not_there(viewer, 
     viewer.visit("#viewer?participant=P02&trial=3")
     assert viewer.view("stimulus.name") == sources.sessions["P02"].trials["stimulus"][2]
     viewer.visit("#viewer?stimulus=dog/2&participant=P09&is.regime=free&from.age=3&time=x&zoom=-1&speed=9")
-    assert viewer.text("unknown").endswith("have: is.regime=free, from.age=3, participant=P09.")
+    assert viewer.text("unknown").endswith("address: is.regime=free, from.age=3, participant=P09.")
     assert (viewer.view("stimulus.name"), viewer.view("zoom"), viewer.view("timeMs")) == ("dog/2", 1, 1000)
 
 

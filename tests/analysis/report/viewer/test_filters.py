@@ -1,8 +1,11 @@
 """Filters pick the rows that pandas picks, and the counts and the heat map follow."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
@@ -112,6 +115,14 @@ def test_filters_that_nothing_passes_leave_a_working_viewer(viewer):
     assert viewer.visit(viewer.address()).chosen == []
     viewer.limit("rt_ms", "from", "")
     assert len(viewer.chosen) == 10
+
+
+def test_many_people_look_different_with_marks_of_one_area(other):
+    viewer = other(load_sources(fixation_table(1, [f"p{at}" for at in range(77)], each=1)))
+    assert len(set(viewer.view("paths.map((path) => path.colour + path.shape)"))) == 77
+    clips = viewer.page.locator(".sv-person i").evaluate_all("(all) => all.map((one) => one.style.clipPath)")
+    areas = [shapely.Polygon(np.reshape(re.findall(r"-?[\d.]+", clip), (-1, 2)).astype(float)).area for clip in clips]
+    np.testing.assert_allclose(areas, areas[0], rtol=0.01)
 
 
 def test_a_variable_without_room_is_named(other):
