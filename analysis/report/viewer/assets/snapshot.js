@@ -85,12 +85,12 @@ function inColumns(groups, mostPx) {
   return columns;
 }
 
-// What was drawn on a clear canvas, on white with the same margin all round.
+// All that is neither clear nor white, on white with the same margin all round.
 function withMargins(drawn) {
   const { width, height } = drawn, { data } = drawn.getContext("2d").getImageData(0, 0, width, height), margin = SAVED.marginPx * SAVED.ratio;
   let left = width, top = height, right = 0, bottom = 0;
   for (let at = 0; at < width * height; at++) {
-    if (!data[4 * at + 3]) continue;
+    if (!data[4 * at + 3] || (data[4 * at] & data[4 * at + 1] & data[4 * at + 2]) === 255) continue;
     left = Math.min(left, at % width);
     right = Math.max(right, at % width);
     bottom = Math.floor(at / width);

@@ -211,12 +211,15 @@ def test_the_table_and_the_keys_unfold(viewer):
     assert viewer.page.is_visible("#sv-keys dl")
 
 
+def margins_px(image):
+    rows, columns = (image < 255).any(axis=2).nonzero()
+    return [rows.min(), columns.min(), len(image) - 1 - rows.max(), image.shape[1] - 1 - columns.max()]
+
+
 def test_a_saved_picture_has_a_key_even_margins_and_a_telling_name(viewer):
     name, image = viewer.save()
     assert name == "cat-1_P01-primed-trial-{}_3-participants_scanpaths.png".format(viewer.view("traced.viewing.trial"))
-    rows, columns = (image < 255).any(axis=2).nonzero()
-    margins = rows.min(), columns.min(), len(image) - 1 - rows.max(), image.shape[1] - 1 - columns.max()
-    assert max(margins) - min(margins) <= 2 and min(margins) > 50
+    assert margins_px(image) == pytest.approx([70] * 4, abs=2)
     key = image[:, 1900:].astype(int)
     for colour in viewer.view("paths.map((path) => path.colour)"):
         on_white = 0.75 * np.array(list(bytes.fromhex(colour[1:]))) + 0.25 * 255
@@ -225,8 +228,10 @@ def test_a_saved_picture_has_a_key_even_margins_and_a_telling_name(viewer):
     assert (viewer.save()[1] == image).all()
     viewer.tick("regime", "primed")
     viewer.page.locator("#sv-stage").click(position={"x": 2, "y": 2})
-    viewer.press("n", "o", "s", "h")
-    assert viewer.save()[0] == "cat-2_P01_regime-primed_heat-map.png"
+    viewer.press("n", "o", "s", "h", "z")
+    name, image = viewer.save()
+    assert name == "cat-2_P01_regime-primed_heat-map_close-up.png"
+    assert margins_px(image) == pytest.approx([70] * 4, abs=2)
 
 
 def test_raw_gaze_lies_over_the_scanpaths(viewer):
