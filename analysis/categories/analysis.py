@@ -98,7 +98,7 @@ def _score(name: str, rates: Rates, splits: Sequence[Split]) -> Findings:
     for split in splits:
         predicted, keys = cross_validate(model, viewings, split, rates.seed), {"model": name, "split": split}
         correct = {timed: guess == viewings.label for timed, guess in predicted.items()}
-        control = _control(name, rates) if split == "subject" else {}
+        control = _control(model, rates) if split == "subject" else {}
         for timed in sorted(predicted, reverse=True):
             tables = {
                 "category_prediction": rates.by_category(predicted[timed], split),
@@ -111,13 +111,13 @@ def _score(name: str, rates: Rates, splits: Sequence[Split]) -> Findings:
     return Findings.joined(found)
 
 
-def _control(name: str, rates: Rates) -> dict[bool, np.ndarray]:
+def _control(model: CategoryModel, rates: Rates) -> dict[bool, np.ndarray]:
     """The split by subject, refitted with the categories dealt anew: what recognising the stimulus is worth.
 
     Each viewing's score is scaled so that, under the weights of `rates`, their mean is the control's own rate.
     """
     dealt = replace(rates.viewings, category=np.random.default_rng(rates.seed).permutation(rates.viewings.category))
-    predicted = cross_validate(CATEGORY_MODELS[name](rates.seed).fit(dealt), dealt, "subject", rates.seed)
+    predicted = cross_validate(model.with_categories(dealt), dealt, "subject", rates.seed)
     scale = Rates(dealt, rates.seed).weight / rates.weight
     return {timed: (guess == dealt.label) * scale for timed, guess in predicted.items()}
 

@@ -1,6 +1,8 @@
 """The model `best`: evidence from places, order, saccades and durations, weighed within the training data."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
@@ -21,6 +23,11 @@ class BestModel(CategoryModel):
     def _fit(self, training: Viewings) -> None:
         self.viewings_ = training
         self.features_ = {skip_first: features(training.paths, skip_first) for skip_first in (False, True)}
+
+    def with_categories(self, dealt: Viewings) -> Self:
+        model = copy(self)
+        model.viewings_ = dealt
+        return model
 
     def scores(self, folds: Sequence[Fold], split: Split) -> list[dict[bool, np.ndarray]]:
         return list(self._scores(folds, [split]))

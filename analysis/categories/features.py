@@ -104,9 +104,13 @@ class Smoothing(NamedTuple):
 
 def tally(rows: sparse.csr_array, owner: np.ndarray, owners: int) -> np.ndarray:
     """The sum of the rows of each owner. Rows whose owner is negative are passed over."""
-    column = np.repeat(owner, np.diff(rows.indptr))
-    owned = column >= 0
-    return sparse.coo_array((rows.data[owned], (rows.indices[owned], column[owned])), shape=(SIDE**2, owners)).toarray()
+    column, cell, values = np.repeat(owner, np.diff(rows.indptr)), rows.indices, rows.data
+    if (owner < 0).any():
+        owned = column >= 0
+        column, cell, values = column[owned], cell[owned], values[owned]
+    sums = np.zeros(SIDE**2 * owners, values.dtype)
+    np.add.at(sums, cell * np.intp(owners) + column, values)
+    return sums.reshape(SIDE**2, owners)
 
 
 def background(counts: np.ndarray, width: float) -> np.ndarray:

@@ -1,7 +1,9 @@
 """The paper's category prediction (Eq. 3–5), which leaves out a fold by subtracting its maps."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -26,6 +28,13 @@ class PaperModel(CategoryModel):
             {True: CategoryMaps(training)} if training.timed else {}
         )
 
+    def with_categories(self, dealt: Viewings) -> Self:
+        model = copy(self)
+        model.viewings_, model.maps_ = dealt, {timed: copy(maps) for timed, maps in self.maps_.items()}
+        for maps in model.maps_.values():
+            maps.group_by(dealt.category)
+        return model
+
     def scores(self, folds: Sequence[Fold], split: Split) -> list[dict[bool, np.ndarray]]:
         return [{timed: maps.scores(fold) for timed, maps in self.maps_.items()} for fold in folds]
 
@@ -48,10 +57,14 @@ class CategoryMaps:
         self.lattice = Lattice(viewings.sigma, len(viewings.stimuli))
         bounds = paths.bounds[viewings.stimulus_runs]
         self.stimulus_maps = self.lattice.spread(paths.xy, viewings.sigma, paths.duration, bounds)
+        self.stimulus_peaks = dense(self.stimulus_maps.max(axis=1)).ravel()
+        self.group_by(viewings.category)
+
+    def group_by(self, category: np.ndarray) -> None:
+        """Make the categories' maps, given each stimulus's category."""
+        self.viewings = viewings = replace(self.viewings, category=category)
         self.category_maps = self._by_category(self.whole.scale) @ self.stimulus_maps
-        self.stimulus_peaks, self.category_peaks = (
-            dense(rows.max(axis=1)).ravel() for rows in (self.stimulus_maps, self.category_maps)
-        )
+        self.category_peaks = dense(self.category_maps.max(axis=1)).ravel()
         by_label = np.argsort(viewings.label, kind="stable")
         self.of_category = np.split(by_label, runs(viewings.label[by_label])[1:-1])
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -61,6 +61,10 @@ class CategoryModel(Model[Viewings, Scanpaths]):
 
     def _count_labels(self, training: Viewings) -> int:
         return len(training.categories)
+
+    @abstractmethod
+    def with_categories(self, dealt: Viewings) -> Self:
+        """A copy fitted to `dealt`, which differs from the training viewings only in its stimuli's categories."""
 
     @abstractmethod
     def scores(self, folds: Sequence[Fold], split: Split) -> list[dict[bool, np.ndarray]]:

@@ -1,5 +1,7 @@
 """What category models must do, beyond the contract of every model."""
 
+from dataclasses import replace
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -59,6 +61,16 @@ def test_what_a_fold_leaves_out_has_no_bearing(model, split):
     after = CATEGORY_MODELS[model](0).fit(changed).scores(folds, split)[0]
     for durations in (True, False):
         np.testing.assert_allclose(after[durations], before[durations], atol=2e-3)
+
+
+def test_dealing_the_categories_anew_equals_a_new_fit_and_leaves_the_model_alone(model):
+    viewings = to_viewings(included_fixations(cohort()))
+    dealt = replace(viewings, category=np.random.default_rng(0).permutation(viewings.category))
+    folds = [Fold(chosen, viewings.paths.take(chosen)) for chosen in held_out(viewings, "subject", 0)[:2]]
+    fitted = CATEGORY_MODELS[model](0).fit(viewings)
+    for found, training in ((fitted.with_categories(dealt), dealt), (fitted, viewings)):
+        expected = CATEGORY_MODELS[model](0).fit(training).scores(folds, "subject")
+        np.testing.assert_equal(found.scores(folds, "subject"), expected)
 
 
 def test_without_durations_none_is_used(model):
