@@ -33,7 +33,9 @@ def pupil_changes(dataset: Dataset, stretches_ms: np.ndarray) -> np.ndarray:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _changes(session: Session, placements: pd.DataFrame, stretches_ms: np.ndarray) -> np.ndarray:
-    samples = session.samples.sort_values("time_ms", kind="stable")
+    samples = session.samples
+    if not samples["time_ms"].is_monotonic_increasing:
+        samples = samples.sort_values("time_ms", kind="stable")
     time_ms, pupil = samples["time_ms"].to_numpy(), samples["pupil"].to_numpy()
     seen = (pupil > 0) & samples["x_px"].notna().to_numpy()
     blinks_ms = [session.blinks["onset_ms"] - BLINK_MARGIN_MS, session.blinks["offset_ms"] + BLINK_MARGIN_MS]
