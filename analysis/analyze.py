@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -156,8 +157,8 @@ def _start(
 ) -> tuple[pd.DataFrame, Callable[[], dict[str, Findings]], Callable[[int], str]]:
     """The fixations with their parts, a call that waits for what was asked for, and the viewer.
 
-    The workers get all their jobs first. Whatever needs images, contours or samples is then done here, so that no
-    other process reads them too.
+    The workers get their jobs as early as possible. Whatever needs images, contours or samples is done here, so that
+    no other process reads them too.
     """
     catalogue, options = dataset.catalogue, vars(settings) | {"dataset": dataset, "catalogue": dataset.catalogue}
     named = {name: inspect.signature(ANALYSES[name]).parameters.keys() for name in settings.analyses}
@@ -170,11 +171,12 @@ def _start(
         return partial(ANALYSES[name], rows, **given)
 
     finished = pool.enter_context(started([job(name, fixations) for name in elsewhere], pool.workers))
+    images = pool.enter_context(closing(Thumbnails(catalogue, set(fixations["stimulus"].unique()))))
     if named.keys() & {"parts", "compare"}:
         fixations = assign_parts(fixations, catalogue)
     pending: dict[str, Pending] = {name: job(name, fixations, pool=pool)() for name in shared}
     pool.start()
-    images = Thumbnails(catalogue, set(fixations["stimulus"].unique()))
+    images.wait()
     viewer = cache(partial(viewer_html, dataset, fixations, images, settings.sigma_deg, pilot_mark(dataset)))
     viewer(VIEWER_BYTES)  # Now, while the workers are busy.
     found = {name: job(name, fixations, images=images)() for name in here}

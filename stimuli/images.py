@@ -2,9 +2,10 @@
 
 import io
 import struct
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +96,9 @@ def _opened(path: Path | str) -> Iterator[ImageFile.ImageFile]:
     try:
         # Given a path, Pillow would map an uncompressed TIFF into memory, and scramble one that is to be turned.
         with Path(path).open("rb") as stream:
-            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+            # All threads share the filters, so one in the background would undo the others' changes.
+            with quiet if threading.current_thread() is threading.main_thread() else nullcontext():
                 file = Image.open(stream, formats=_FORMATS)
             if max(file.size) > MAX_SIDE_PX or file.width * file.height > MAX_PIXELS:
                 raise InputError(too_large)

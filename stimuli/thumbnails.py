@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from isal import isal_zlib
-from joblib import Parallel, delayed
+from joblib import cpu_count
 from PIL import Image
 
 from sketchgaze.errors import InputError
@@ -21,7 +23,7 @@ _MOST_BYTES = 500_000_000
 
 
 class Thumbnails:
-    """The images of those `viewed` that are in `catalogue`, decoded on every core and kept compressed."""
+    """The images of those `viewed` that are in `catalogue`, decoded in the background and kept compressed."""
 
     def __init__(self, catalogue: Mapping[str, Stimulus], viewed: Collection[str]) -> None:
         self._catalogue = catalogue
@@ -29,8 +31,24 @@ class Thumbnails:
         self._side_px = min(max(math.isqrt(_PIXELS_IN_ALL // max(len(self.paths), 1)), SIDE_PX[0]), SIDE_PX[1])
         self._kept: dict[str, tuple[str, tuple[int, int], bytes]] = {}
         self._bytes = 0
-        jobs = map(delayed(self._keep), track(self.paths, "Reading the images", len(self.paths)))
-        Parallel(-1, backend="threading")(jobs)  # Pillow decodes without the interpreter's lock.
+        self._threads = ThreadPoolExecutor(max(cpu_count() - 1, 1))  # Pillow decodes without the interpreter's lock.
+        self._reading = {name: self._threads.submit(self._keep, name) for name in self.paths}
+        self._threads.shutdown(wait=False)
+
+    def wait(self) -> Self:
+        """Help to decode those that remain."""
+        for name, future in track(self._reading.items(), "Reading the images", len(self._reading)):
+            if future.cancel():
+                self._keep(name)
+        for future in self._reading.values():
+            if not future.cancelled():
+                future.result()
+        self._reading = {}
+        return self
+
+    def close(self) -> None:
+        """Stop decoding."""
+        self._threads.shutdown(cancel_futures=True)
 
     def __getitem__(self, name: str) -> Image.Image:
         """Any image of the catalogue, viewed or not. InputError if the file cannot be read."""

@@ -47,7 +47,7 @@ def map_findings(
         return Findings.joined([counts(viewings, rows), correlation, maps])
 
     maps = analyse_levels("maps", fixations, by, sigma_deg, analyse)
-    images = images or Thumbnails(catalogue, set(shown["stimulus"]))
+    images = images or Thumbnails(catalogue, set(shown["stimulus"])).wait()
     return Findings.joined([maps, attempt("category sketches", _category_sketches, fixations, by, images, size_px)])
 
 

@@ -25,7 +25,7 @@ def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000):
         len(file.read_bytes()) for file in (files("sketchgaze.analysis.report.viewer") / "assets").iterdir()
     )
     fixations = assign_parts(countable(sources.fixations), sources.catalogue)
-    images = Thumbnails(sources.catalogue, sources.catalogue)
+    images = Thumbnails(sources.catalogue, sources.catalogue).wait()
     fragment = viewer_html(sources, fixations, images, sigma_deg, pilot_mark(sources), budget_bytes)
     assert len(fragment.encode()) <= budget_bytes
     templates = files("sketchgaze.analysis.report") / "templates"
