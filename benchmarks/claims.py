@@ -12,12 +12,15 @@ import pandas as pd
 
 import sketchgaze as sg
 from benchmarks.comparisons import LEAST_COVERAGE, LEAST_FOUND, MOST_FALSE_ALARMS, Alarm, Interval, main
-from benchmarks.null_cohorts import DESIGNS, LEVEL, null_cohort
+from benchmarks.null_cohorts import DESIGNS, LEVEL, null_cohort, timed
 from sketchgaze.analysis.categories.ablation import matched_ablation
 from sketchgaze.analysis.findings import levels_of
+from sketchgaze.analysis.parts.evaluation import queue_prediction
 from sketchgaze.analysis.parts.fixations import labelled_categories
+from sketchgaze.analysis.parts.models.registry import NEURAL, PART_MODELS
 from sketchgaze.analysis.parts.similarity import MOST_PAIRS, Pairs, order_effect
 from sketchgaze.analysis.stats.holm import holm
+from sketchgaze.analysis.workers import Pool
 
 MOST_IOC_BIAS = 0.005
 MATCHED = ["ioc", "category_rate", "part_similarity"]
@@ -69,7 +72,10 @@ def _intervals(name: str, table: pd.DataFrame, column: str, prefix: str = "", tr
 
 
 def matched(cohort: pd.DataFrame, seed: int) -> Checked:
-    tables = sg.compare(with_parts(cohort, seed), by="condition", measures=MATCHED, seed=seed).tables
+    return _compared(sg.compare(with_parts(cohort, seed), by="condition", measures=MATCHED, seed=seed).tables)
+
+
+def _compared(tables: dict[str, pd.DataFrame]) -> Checked:
     for row, means in zip(tables["comparisons"].itertuples(), tables["comparison_means"].itertuples(), strict=True):
         yield Alarm(f"difference in {row.measure}", row.p)
         yield Interval(f"difference in {row.measure}", row.estimate, row.ci_low, row.ci_high, truth=0)
@@ -125,16 +131,31 @@ def order(cohort: pd.DataFrame, seed: int, ordered_share: float = 0.0) -> Checke
     yield from _intervals(f"order_effect @ {level}", table, "order_effect", "order_", truth=0)
 
 
+def similarity(cohort: pd.DataFrame, seed: int) -> Checked:
+    level, fixations = one_level(with_parts(cohort, seed), seed)
+    table = sg.part_findings(fixations, {}, models=[], seed=seed).tables["part_similarity"]
+    for name, prefix in (("similarity", ""), ("z", "z_"), ("z_frequency_matched", "z_frequency_matched_")):
+        yield from _intervals(f"median_{name} @ {level}", table, f"median_{name}", prefix)
+
+
 def parts(models: list[str], cohort: pd.DataFrame, seed: int) -> Checked:
     level, fixations = one_level(with_parts(cohort, seed), seed)
-    tables = sg.part_findings(fixations, {}, models=models, seed=seed, workers=1).tables
-    for name, prefix in (("similarity", ""), ("z", "z_"), ("z_frequency_matched", "z_frequency_matched_")):
-        yield from _intervals(f"median_{name} @ {level}", tables["part_similarity"], f"median_{name}", prefix)
-    for name in ("part_prediction", "part_prediction_summary") if models else ():
-        for (model, split), rows in tables[name].groupby(["model", "split"]):
+    labelled = {names.category: data for names, data in labelled_categories(fixations, seed)}
+    with Pool(1) as pool:
+        predicted = queue_prediction(labelled, models, pool)
+        pool.start()
+        tables = predicted().tables
+    for name, table in tables.items():
+        for (model, split), rows in table.groupby(["model", "split"]):
             yield from _intervals(f"{name}, {model}, split {split} @ {level}", rows, "accuracy")
             if "gain" in rows and model != "majority":
                 yield from _intervals(f"gain, {model}, split {split} @ {level}", rows, "gain", "gain_")
+
+
+def latency(cohort: pd.DataFrame, seed: int) -> Checked:
+    """The clock starts within each viewing's first fixation, whose end is then the first saccade."""
+    early = timed(cohort).eval("onset_ms = onset_ms - 210")
+    return _compared(sg.compare(early, by="condition", measures="first_saccade_latency_ms").tables)
 
 
 CHECKS = {
@@ -144,9 +165,11 @@ CHECKS = {
     "order": (order, 1),
     "ablation": (ablation, 1),
     "congruency": (congruency, 1),
-    "similarity": (partial(parts, []), 1),
+    "similarity": (similarity, 1),
     "best": (partial(categories, "best"), 1),
-    "parts": (partial(parts, ["pmap", "majority"]), 0.125),
+    "latency": (latency, 1),
+    "parts": (partial(parts, [model for model in PART_MODELS if model not in NEURAL]), 1),
+    "networks": (partial(parts, list(NEURAL)), 0.05),
 }
 """Each with the share of the cohorts that it runs on."""
 

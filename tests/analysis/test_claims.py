@@ -8,7 +8,7 @@ from benchmarks.null_cohorts import DESIGNS, null_cohort
 pytestmark = pytest.mark.usefixtures("shared")
 
 
-@pytest.mark.parametrize("name", ["matched", "maps", "paper", "order", "ablation", "congruency"])
+@pytest.mark.parametrize("name", ["matched", "maps", "paper", "order", "ablation", "congruency", "latency", "parts"])
 def test_nothing_is_found_where_there_is_nothing(name):
     check, _ = CHECKS[name]
     alarms, covers = rates([one for seed in (0, 1) for one in check(null_cohort(DESIGNS[seed], seed), seed)])

@@ -1,8 +1,7 @@
 """Parts from a viewing's own gaze: kernel ridge regressions, blended by how they do on held-out stimuli."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import nnls
+import scipy  # Its modules load on first use, which spares a process that only queues the work.
 
 from sketchgaze.analysis.parts.fixations import NO_PART, Fixations, Labelled
 
@@ -108,8 +107,7 @@ def _ridge(
         gram, pull = moment[:, :size], moment[:, size:]
         # As departures from these rows' own mean: a fold's mean is low just where the held-out fold's is high.
         pull = pull - np.outer(gram[:, 0], pull[0] / max(gram[0, 0], 1e-9))
-        factors = (cho_factor((gram + penalty).T, lower=True, check_finite=False) for penalty in penalties)
-        return np.array([cho_solve(factor, pull, check_finite=False) for factor in factors])
+        return np.array([_cholesky_solve(gram + penalty, pull) for penalty in penalties])
 
     held_out = np.empty((len(_PENALTIES), *target.shape))
     for member, moment in zip(members, moments, strict=True):
@@ -119,11 +117,19 @@ def _ridge(
     return coefficients, held_out
 
 
+def _cholesky_solve(gram: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """Straight from LAPACK: on systems this small, SciPy's wrappers take as long as the solution."""
+    _, solution, failed = scipy.linalg.lapack.dposv(gram.T, pull, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("A regression's moments are not positive definite.")
+    return solution
+
+
 def _blend(experts: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The weights, none negative, that bring (experts, fixations, parts) closest to the target."""
     root, pull = np.sqrt(weight)[:, None], np.sqrt(_BLEND_PULL)
     estimates = np.vstack([(experts * root).reshape(len(experts), -1).T, pull * np.eye(len(experts))])
-    return nnls(estimates, np.concatenate([(target * root).ravel(), pull * _USUAL_BLEND]))[0]
+    return scipy.optimize.nnls(estimates, np.concatenate([(target * root).ravel(), pull * _USUAL_BLEND]))[0]
 
 
 def gaze_cues(fixations: Fixations) -> np.ndarray:
