@@ -17,6 +17,9 @@ from sketchgaze.analysis.maps.viewings import ranges
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 _REACH_SD = 6.0
 _MARGIN_SD = 4.5
+# The finer step has a fifteenth of the error. That leaves a tenth of the near ties, each of which is summed over all
+# of a category's fixations. The coarser one is for lattices that would not fit otherwise.
+_STEPS_SD = (0.63, 0.75)
 _DENSE_CELLS = 25_000
 _DENSE_VALUES = 250_000_000
 _SPARSE_VALUES = 150_000_000
@@ -29,11 +32,15 @@ class Lattice:
     def __init__(self, sigma: np.ndarray, rows_kept: int) -> None:
         smallest = sigma.min(axis=0)
         resolved = np.minimum(smallest, 1 / 12)
-        self._gather_sd, self._step = resolved / math.sqrt(2), 0.75 * resolved
+        self._gather_sd = resolved / math.sqrt(2)
         self._origin = -_MARGIN_SD * self._gather_sd
-        self._shape = np.ceil((1 - 2 * self._origin) / self._step).astype(int) + 1
-        self._cells = int(self._shape.prod())
-        self._dense = self._cells <= min(_DENSE_CELLS, _DENSE_VALUES / rows_kept)
+        for step_sd in _STEPS_SD:
+            self._step = step_sd * resolved
+            self._shape = np.ceil((1 - 2 * self._origin) / self._step).astype(int) + 1
+            self._cells = int(self._shape.prod())
+            self._dense = self._cells <= min(_DENSE_CELLS, _DENSE_VALUES / rows_kept)
+            if self._dense:
+                break
         if (
             not self._dense
             and (2 * _REACH_SD * sigma / self._step).clip(max=self._shape).prod(1).sum() > _SPARSE_VALUES

@@ -42,6 +42,11 @@ def test_the_lattice_keeps_its_error_bound(monkeypatch, rows, sigma_px):
     np.testing.assert_allclose(read[:, 0], brute_force.raw_map(table, at), rtol=grid.relative_error, atol=1e-7)
 
 
+def test_the_lattice_is_fine_enough_to_leave_few_near_ties_unless_it_would_not_fit():
+    sigma = np.full((1, 2), 1 / 30)
+    assert lattice.Lattice(sigma, 40_000).relative_error < 5e-5 < lattice.Lattice(sigma, 100_000).relative_error
+
+
 def test_scores_are_equation_five():
     train, test = generated(1), generated(2, stimuli=1, people=8, sides=(300, 400))
     scores = PaperModel().fit(to_viewings(train)).scores([Fold.of_new(to_viewings(test).paths)], "subject")[0]
