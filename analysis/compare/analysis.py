@@ -1,6 +1,7 @@
 """The table of viewings, and the comparison of each measure between the levels of a variable."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -123,6 +124,8 @@ def queue_comparison(
         parts.append(_unequal_rates(contrasts))
         others = {name: one for name, one in comparers.items() if name != by}
         jobs.append(partial(_tests, contrasts, others, measures is None, sigma_deg, seed))
+    # The caller goes on filling the caches of the dataset and its studies, and that would break their pickling.
+    data.dataset = replace(dataset, studies=[])
     tested = pool.add(jobs) if len(dataset.fixations) <= _MOST_FIXATIONS_SENT else [job() for job in jobs]
     return lambda: Findings.joined([*parts, *tested])
 

@@ -1,12 +1,15 @@
 """Each measure of a viewing, where its value is known."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import sketchgaze as sg
+from sketchgaze.analysis.compare.analysis import queue_comparison
+from sketchgaze.analysis.compare.contrasts import question_for
 from sketchgaze.analysis.events.annotate import with_events
 from tests.analysis.session.made import TRIAL_MS, make_session, saved
 
@@ -46,6 +49,16 @@ def test_a_table_gives_every_measure_but_the_pupil():
         assert table[name].tolist() == pytest.approx([*values, np.nan], nan_ok=True), name
     assert table["excluded"].tolist() == ["", "", "asleep"]
     assert "no pupil sizes" in found.left_out["pupil_change"]
+
+
+def test_what_is_queued_for_a_worker_does_not_change_as_the_dataset_is_used():
+    tables = [TABLE.assign(regime=regime, stimulus=name, excluded="") for regime in "ab" for name in "stu"]
+    dataset, jobs = sg.load_sources(pd.concat(tables)), []
+    assigned, question = sg.assign_parts(dataset.fixations, {}), question_for(dataset, None, None, False, "")
+    queue_comparison(assigned, dataset, question, SimpleNamespace(add=jobs.extend), 1, 0)
+    sent = vars(jobs[0].args[0][0].data.dataset)
+    before = set(sent)
+    assert dataset.flow and set(sent) == before
 
 
 def test_a_bare_table_gives_what_positions_can():
