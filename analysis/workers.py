@@ -2,10 +2,11 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache, partial
 from importlib import import_module
@@ -38,13 +39,15 @@ def workers_for_files(sizes_bytes: Sequence[int]) -> int:
 def started(jobs: Sequence[Callable[[], T]], workers: int) -> Iterator[Iterator[T]]:
     """Yield the jobs' results in order. They start at once with several `workers`, and otherwise as each is asked for.
 
-    Under a user's own `joblib.parallel_config` they stay here, so that it reaches the folds inside them.
+    A job is pickled later, by another thread, so nothing that it holds may change meanwhile. Under a user's own
+    `joblib.parallel_config` the jobs stay here, so that it reaches the folds inside them.
     """
     if workers == 1 or not jobs or _configured_by_user():
         yield (job() for job in jobs)
         return
-    pool = Parallel(workers, return_as="generator", batch_size=1)
-    results = pool(delayed(_run_in)(Path.cwd(), job) for job in jobs)
+    pool, folder = Parallel(workers, return_as="generator", batch_size=1, initializer=_prepare_worker), Path.cwd()
+    with _as_workers_inherit():
+        results = pool(delayed(_run_in)(folder, job) for job in jobs)
     try:
         yield results
         list(results)  # Closed before its end, the generator would stop the workers.
@@ -53,9 +56,30 @@ def started(jobs: Sequence[Callable[[], T]], workers: int) -> Iterator[Iterator[
             results.close()
 
 
+@contextmanager
+def _as_workers_inherit() -> Iterator[None]:
+    """What must hold from a worker's first moment: Ctrl-C is left to this process, and no module is the user's file.
+
+    Python would look in the working directory first, where a lab's `random.py` would take the place of its own.
+    """
+    with ExitStack() as undo:
+        with suppress(ValueError):  # Only the main thread may handle signals.
+            undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN) or signal.SIG_DFL)
+        if "PYTHONSAFEPATH" not in os.environ:
+            os.environ["PYTHONSAFEPATH"] = "1"
+            undo.callback(os.environ.pop, "PYTHONSAFEPATH", None)
+        yield
+
+
+def _prepare_worker() -> None:
+    """A worker outlives the call that started it, and Windows lets nobody delete or rename the folder that it is in."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows, this is not inherited.
+    os.chdir(sys.prefix)
+
+
 def _run_in(folder: Path, job: Callable[[], T]) -> T:
-    os.chdir(folder)  # A worker outlives the call that started it, and relative paths must mean the same in it.
-    return job()
+    with chdir(folder):  # Relative paths must mean the same in a worker.
+        return job()
 
 
 class Pool(ExitStack):

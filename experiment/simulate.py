@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from sketchgaze.analysis.dataset.stored import Place, check_plan, read_places
 from sketchgaze.analysis.session.model import Detail
+from sketchgaze.analysis.workers import started
 from sketchgaze.errors import InputError, notice
 from sketchgaze.experiment.displays.virtual import VirtualDisplay
 from sketchgaze.experiment.participant_files import ParticipantFiles
@@ -58,11 +60,9 @@ def simulate(
     workers = max(1, min(cpu_count(), trials // _TRIALS_PER_WORKER, room))
     # A few batches for each worker, so that the study is sent to them a few times and not once for each participant.
     count = len(free) if workers == 1 else min(len(free), 8 * workers)
-    jobs = (
-        delayed(_simulate_some)(free[start::count], seed, faults or {}, effects or {}, rig) for start in range(count)
-    )
-    batches = track(Parallel(workers, return_as="generator")(jobs), "Simulating", count)
-    return sorted(path for batch in batches for path in batch)
+    jobs = [partial(_simulate_some, free[at::count], seed, faults or {}, effects or {}, rig) for at in range(count)]
+    with started(jobs, workers) as batches:
+        return sorted(path for batch in track(batches, "Simulating", count) for path in batch)
 
 
 def _check_recorded(study: Study, places: list[Place]) -> None:

@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -50,6 +51,41 @@ def test_workers_follow_this_process_to_another_folder(tmp_path, monkeypatch):
         monkeypatch.chdir(folder)
         with started([Path.cwd], workers=2) as finished:
             assert list(finished) == [Path.cwd()]
+
+
+def test_idle_workers_are_in_no_folder_of_the_users(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with started([os.getpid] * 4, workers=2) as finished:
+        workers = set(finished)
+    assert {Path(psutil.Process(worker).cwd()) for worker in workers} == {Path(sys.prefix).resolve()}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Signals a process group")
+def test_starting_workers_heed_neither_ctrl_c_nor_the_users_modules(tmp_path):
+    (tmp_path / "random.py").write_text("raise SystemExit('A file of the lab was run.')")
+    code = """
+import os, signal
+from sketchgaze.analysis.workers import started
+signal.signal(signal.SIGINT, lambda *_: print("interrupted"))
+with started([int] * 2, workers=2) as finished:
+    os.killpg(0, signal.SIGINT)
+    print(list(finished), "PYTHONSAFEPATH" in os.environ)
+"""
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", code], cwd=tmp_path, capture_output=True, text=True, start_new_session=True
+    )
+    assert (done.stdout, done.stderr) == ("interrupted\n[0, 0] False\n", "")
+
+
+def test_a_jobs_error_arrives_as_it_was_raised_and_later_jobs_run():
+    with pytest.raises(ValueError, match="one"), Pool(2) as pool:
+        failing = pool.enter_context(started([partial(int, "one")], workers=2))
+        others = pool.add([int] * 3)
+        pool.start()
+        assert list(others) == [0] * 3
+        next(failing)
+    with started([partial(signal.getsignal, signal.SIGINT)], workers=2) as finished:
+        assert list(finished) == [signal.SIG_IGN]
 
 
 def test_one_thread_reaches_a_library_that_was_loaded_after_its_first_use():
