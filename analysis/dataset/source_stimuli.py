@@ -19,9 +19,11 @@ def find_stimuli(
     """The stimuli among the keys of `categories` that have an image in `given` or in the sources' own folders."""
     catalogues = [] if given is None else [_matching(read_catalogue(Path(given)), categories)]
     if catalogues and categories and not catalogues[0]:
+        name, category = next(iter(categories.items()))
+        remedy = " If its subfolders are the categories, give `stimuli=` to the import too."
         raise InputError(
-            f"{given} holds none of the stimuli, such as {next(iter(categories))!r}. It should hold each as "
-            "<category>/<name>.png, where the stimulus is named <category>/<name> or <name>."
+            f"{given} holds none of the stimuli, such as {name!r} of the category {category!r}. It should hold each as "
+            f"<category>/<name>.png.{remedy if category == UNCATEGORISED else ''}"
         )
     for folder, study in _own_folders(cohorts):
         if study:

@@ -92,10 +92,10 @@ def with_ids(source: Source, trials: pd.DataFrame, catalogue: Mapping[str, Stimu
     )
     examples = ", ".join(map(repr, absent[:3]))
     if not any(found_ids):
-        named = f"are named as in {examples}" if absent else "name no stimulus"
+        named = f"name stimuli such as {examples}" if absent else "name no stimulus"
         raise InputError(
-            f"{path}: no trial shows one of `stimuli=`, such as {next(iter(catalogue))!r}; they {named}. Say what each "
-            "showed with `trials=` TABLE.csv, `columns=` stimulus=NAME or `onset_message=`."
+            f"{path}: no trial shows one of `stimuli=`, such as {next(iter(catalogue))!r}. The trials {named}. "
+            "Say what each showed with `trials=` TABLE.csv, `columns=` stimulus=NAME or `onset_message=`."
         )
     if absent:
         notice(f"{path}: {len(absent)} names match no single image of `stimuli=`, and are not analysed: {examples}.")
