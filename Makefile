@@ -35,6 +35,7 @@ benchmark: environment
 
 environment: $(UV)
 	$(UV) sync --quiet --locked --all-extras --compile-bytecode --reinstall-package sketchgaze --python $(PYTHON)
+	@$(BIN)/python -m compileall -q $(PACKAGE)  # uv compiles only what it copies.
 
 $(UV):
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh scripts/system-packages.sh venv
