@@ -3,11 +3,10 @@
 import codecs
 import gzip
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from io import BufferedIOBase, BytesIO
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +29,7 @@ _MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BO
 class TextFile:
     """A file that may be gzipped or a workbook, with its first bytes and the lines in them.
 
-    Its encoding is that of its byte-order mark, else the one given, else UTF-8. One option may serve many files, so
-    the given one gives way, with a notice, in a file that `is_utf8`.
+    Its encoding is that of its byte-order mark, else the one given, else UTF-8. It is never guessed.
     """
 
     def __init__(self, path: Path | str, encoding: str | None = None) -> None:
@@ -43,11 +41,6 @@ class TextFile:
         if self._sheet is not None:
             self.start = self._sheet[:_HEAD_BYTES]
         self.encoding = next((_MARKS[mark] for mark in _MARKS if self.start.startswith(mark)), encoding or "utf-8")
-        if codecs.lookup(self.encoding).name not in ("utf-8", *_MARKS.values()):
-            with self.open() as file:
-                blocks = iter(lambda: _read(file, BATCH_BYTES)[0], b"")
-                if is_utf8(islice(blocks, MAX_BYTES // BATCH_BYTES)):
-                    self.read_as_utf8()
         text = self.start.decode(self.encoding, "backslashreplace")
         self.head = _bare(Batch.of(f"{text}\n".encode()).lines[:_HEAD_LINES])
         self.has_zeros = "\0" in text
@@ -56,25 +49,10 @@ class TextFile:
     def open(self) -> AbstractContextManager[BufferedIOBase]:
         return open_bytes(self.path) if self._sheet is None else BytesIO(self._sheet)
 
-    def read_as_utf8(self) -> None:
-        notice(f"{self.path} holds UTF-8 text, and is read as that. `encoding=` is for files that do not.")
-        self.encoding = "utf-8"
-
     def not_text(self, where: str = "") -> InputError:
         name = self.encoding.removesuffix("-sig").upper()
         remedy = SAVE_AS if self._given_encoding else f"{SAVE_AS}, or {NAME_ENCODING}"
         return InputError(f"{self.path}{where} is not {name} text. {remedy}.")
-
-
-def is_utf8(blocks: Iterable[bytes]) -> bool:
-    """Whether they are valid UTF-8 beyond ASCII, which text in another encoding hardly ever is by chance."""
-    decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
-    try:
-        for block in blocks:
-            is_ascii &= decoder.decode(block).isascii()
-    except UnicodeError:
-        return False
-    return not is_ascii
 
 
 def check_encoding(encoding: str | None) -> None:

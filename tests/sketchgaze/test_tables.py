@@ -98,13 +98,12 @@ def test_a_fault_is_named_with_its_place(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16", "utf-8-sig", "utf-8"])
-def test_a_named_encoding_gives_way_only_to_a_byte_order_mark_or_utf_8(tmp_path, monkeypatch, caplog, encoding):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16", "utf-8-sig"])
+def test_a_named_encoding_gives_way_only_to_a_byte_order_mark(tmp_path, monkeypatch, encoding):
     monkeypatch.setattr(lines, "BATCH_BYTES", 7)
     (tmp_path / "t.csv").write_bytes("who,Größe\nkäfer,süß\n".encode(encoding))
     file = TextFile(tmp_path / "t.csv", "utf-16-le" if encoding == "utf-16-le" else "cp1252")
     assert read_table(file, ["who"], others=True).to_dict("list") == {"who": ["käfer"], "Größe": ["süß"]}
-    assert ("holds UTF-8" in caplog.text) == (encoding == "utf-8")
 
 
 def test_a_workbook_is_known_by_its_content_and_its_sheet_is_named(read, caplog):

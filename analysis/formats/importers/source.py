@@ -13,7 +13,7 @@ import pandas as pd
 from sketchgaze.analysis.formats.importers.options import ImportOptions
 from sketchgaze.errors import InputError
 from sketchgaze.tables.layout import Header, letters, quote_cell, quote_list
-from sketchgaze.tables.lines import NAME_ENCODING, TextFile, is_utf8
+from sketchgaze.tables.lines import NAME_ENCODING, TextFile
 
 T = TypeVar("T")
 Patterns = Mapping[str, Sequence[str]]
@@ -107,8 +107,6 @@ class Source(TextFile):
     def decode(self, text: bytes) -> str:
         """A text from a binary file."""
         self.used.add("encoding")
-        if self.encoding != "utf-8" and is_utf8([text]):
-            self.read_as_utf8()
         try:
             return text.decode(self.encoding, self.errors)
         except UnicodeError:

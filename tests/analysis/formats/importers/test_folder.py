@@ -170,14 +170,6 @@ def test_a_fixation_table_and_a_trial_list_take_an_encoding(tmp_path):
     assert study.plan["word"].tolist() == ["käfer"]
 
 
-def test_an_encoding_for_a_folder_spares_its_utf_8_files(tmp_path):
-    for n, encoding in enumerate(["cp1252", "utf-8"]):
-        text = "** a long preamble\n" * 15_000 + eyelink(n, [0]).replace("images/0", "käfer")
-        saved(tmp_path / "raw" / f"p{n}.asc", f"** CONVERTED FROM a.edf\n{text}".encode(encoding))
-    sg.import_recordings(tmp_path / "raw", tmp_path / "out", dataclasses.replace(OPTIONS, encoding="cp1252"))
-    assert sg.load_sources(tmp_path / "out").viewings["stimulus"].tolist() == ["käfer"] * 2
-
-
 def test_a_recording_and_its_conversion_in_another_folder_count_once(tmp_path):
     recordings = [saved(tmp_path / "smi" / "ann.txt", files.smi()), saved(tmp_path / "csv" / "ann.csv", files.plain())]
     assert sg.import_recordings(recordings, tmp_path / "out", OPTIONS)["state"].tolist() == ["imported", "skipped"]
