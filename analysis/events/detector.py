@@ -111,16 +111,25 @@ def course(start_px: Floats, end_px: Floats) -> dict[str, Floats]:
     return dict(zip(SACCADE_COURSE[:5], (*start_px, *end_px, direction_deg), strict=True))
 
 
-def gaze_speed_deg_s(
-    time_ms: ArrayLike, x_px: ArrayLike, y_px: ArrayLike, screen: Screen, settings: DetectorSettings = DEFAULTS
+def speed_and_threshold_deg_s(
+    time_ms: Floats,
+    x_px: Floats,
+    y_px: Floats,
+    screen: Screen,
+    settings: DetectorSettings = DEFAULTS,
+    block_starts_ms: ArrayLike = (),
 ) -> Floats:
-    """The speed that the detector thresholds, for each sample; NaN where tracking was lost."""
-    time_ms, x_px, y_px = _checked(screen, time_ms, x_px, y_px)
-    speed_deg_s = np.full(len(time_ms), np.nan)
-    if trace := make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.empty(0)):
-        speed = plain_speed_deg_s(trace) if settings.threshold_deg_s else adapted_speed(trace, CONSTANTS).deg_s
-        speed_deg_s[trace.rows] = speed.ravel()[: len(trace.rows)]
-    return speed_deg_s
+    """The speed that `detect_events` sees and its threshold for a saccade's peak, as (2, samples); NaN without gaze."""
+    speed_deg_s, threshold_deg_s = both = np.full((2, len(time_ms)), np.nan)
+    trace = make_trace(time_ms, x_px, y_px, screen, settings.max_gap_ms, np.asarray(block_starts_ms, float))
+    if trace and settings.threshold_deg_s:
+        speed_deg_s[trace.rows], threshold_deg_s[trace.rows] = plain_speed_deg_s(trace), settings.threshold_deg_s
+    elif trace:
+        speed, count = adapted_speed(trace, CONSTANTS), len(trace.rows)
+        peak_deg_s, _ = thresholds_deg_s(trace, speed, CONSTANTS)
+        speed_deg_s[trace.rows] = speed.deg_s.ravel()[:count]
+        threshold_deg_s[trace.rows] = peak_deg_s.repeat(speed.deg_s.shape[1])[:count]
+    return both
 
 
 def _checked(screen: Screen, *columns: ArrayLike) -> list[Floats]:

@@ -10,11 +10,8 @@ import pandas as pd
 
 from sketchgaze.analysis.dataset.load import Dataset
 from sketchgaze.analysis.events.annotate import stored_revision, stored_settings
-from sketchgaze.analysis.events.constants import CONSTANTS
-from sketchgaze.analysis.events.detector import REVISION
-from sketchgaze.analysis.events.movements import thresholds_deg_s
-from sketchgaze.analysis.events.speed import adapted_speed, plain_speed_deg_s
-from sketchgaze.analysis.events.trace import make_trace, sample_period_ms
+from sketchgaze.analysis.events.detector import REVISION, speed_and_threshold_deg_s
+from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.analysis.report.viewer.packing import best_that_fits, pack, spread
 from sketchgaze.analysis.session.model import Session
 from sketchgaze.progress import track
@@ -68,7 +65,13 @@ def _session_lines(
     time_ms, x_px, y_px = (samples[name].to_numpy() for name in ("time_ms", "x_px", "y_px"))
     if np.isnan(period_ms := sample_period_ms(time_ms)):
         return None
-    speed_deg_s, threshold_deg_s = _as_detected(session, time_ms, x_px, y_px)
+    # A session stores only the median threshold. It follows the noise around a trial too, so all samples are needed.
+    settings, detector = stored_settings(session.details), _detector(session)
+    speed_deg_s, threshold_deg_s = speed_and_threshold_deg_s(
+        time_ms, x_px, y_px, session.screen, settings, session.recordings["start_ms"]
+    )
+    if detector not in ("fixed", "adaptive"):
+        threshold_deg_s[:] = 0
     if not (np.isfinite(time_ms).all() and (time_ms[1:] >= time_ms[:-1]).all()):
         time_ms = np.fmax.accumulate(np.where(np.isfinite(time_ms), time_ms, -np.inf))
     gaze = _Samples(time_ms, x_px, y_px, speed_deg_s, threshold_deg_s, period_ms / 3, session.screen.px_per_degree)
@@ -85,8 +88,8 @@ def _session_lines(
         "stride": grains[chosen].stride,
         "stepDeg": grains[chosen].step_deg,
         "speedSteps": grains[chosen].speed_steps,
-        "detector": _detector(session),
-        "fixedDegS": stored_settings(session.details).threshold_deg_s,
+        "detector": detector,
+        "fixedDegS": settings.threshold_deg_s,
     }
 
 
@@ -97,25 +100,6 @@ def _detector(session: Session) -> str:
     if stored_settings(session.details).threshold_deg_s:
         return "fixed"
     return "adaptive" if revision == REVISION else "earlier"
-
-
-def _as_detected(session: Session, time_ms: Floats, x_px: Floats, y_px: Floats) -> tuple[Floats, Floats]:
-    """At each sample, the speed (NaN where gaze is lost) and the threshold for a saccade's peak (0 if unknown).
-
-    A session stores only the median threshold. It follows the noise around a trial too, so all samples are needed.
-    """
-    settings, starts_ms = stored_settings(session.details), session.recordings["start_ms"].to_numpy(float)
-    speed_deg_s, threshold_deg_s = np.full(len(time_ms), np.nan), np.zeros(len(time_ms))
-    trace = make_trace(time_ms, x_px, y_px, session.screen, settings.max_gap_ms, starts_ms)
-    if trace and settings.threshold_deg_s:
-        speed_deg_s[trace.rows], threshold_deg_s[:] = plain_speed_deg_s(trace), settings.threshold_deg_s
-    elif trace:
-        speed, count = adapted_speed(trace, CONSTANTS), len(trace.rows)
-        speed_deg_s[trace.rows] = speed.deg_s.ravel()[:count]
-        if _detector(session) == "adaptive":
-            peak_deg_s, _ = thresholds_deg_s(trace, speed, CONSTANTS)
-            threshold_deg_s[trace.rows] = peak_deg_s.repeat(speed.deg_s.shape[1])[:count]
-    return speed_deg_s, threshold_deg_s
 
 
 def _line(gaze: _Samples, placements: Floats, grain: Grain, at: int) -> str:

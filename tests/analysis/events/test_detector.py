@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from sketchgaze.analysis.events.annotate import with_events
-from sketchgaze.analysis.events.detector import detect_events, gaze_speed_deg_s
+from sketchgaze.analysis.events.detector import detect_events, speed_and_threshold_deg_s
 from sketchgaze.analysis.events.quality import quality_tables
 from sketchgaze.analysis.events.trace import sample_period_ms
 from sketchgaze.errors import InputError
@@ -192,7 +192,7 @@ def test_speed_is_true_in_any_direction_and_with_pixels_that_are_not_square(sett
     screen, time_ms = Screen(1024, 768, 520, 290, 500), np.arange(0, 400, 2.0)
     x_px, y_px = 900 - time_ms / 4, 20 + time_ms / 3
     true_deg_s = screen.angle_deg(x_px[:-1], y_px[:-1], x_px[1:], y_px[1:]) * 500
-    speed_deg_s = gaze_speed_deg_s(time_ms, x_px, y_px, screen, settings)
+    speed_deg_s, _ = speed_and_threshold_deg_s(time_ms, x_px, y_px, screen, settings)
     np.testing.assert_allclose(speed_deg_s[30:-30], true_deg_s[29:-30], rtol=1e-3)
 
 
@@ -222,7 +222,7 @@ def test_too_little_gaze_gives_empty_tables(time_ms, x_px, settings):
     events = events_of(time_ms, x_px, x_px, settings)
     assert list(events.fixations) == ["onset_ms", "offset_ms", "duration_ms", "x_px", "y_px"]
     assert events.fixations.empty and events.saccades.empty and events.blinks.empty
-    assert len(gaze_speed_deg_s(time_ms, x_px, x_px, SCREEN, settings)) == len(x_px)
+    assert speed_and_threshold_deg_s(*np.array([time_ms, x_px, x_px], float), SCREEN, settings).shape == (2, len(x_px))
 
 
 def test_columns_of_different_lengths_are_refused():

@@ -16,7 +16,7 @@ from sketchgaze.analysis.analyze import analyze
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.events.annotate import with_events
-from sketchgaze.analysis.events.detector import gaze_speed_deg_s
+from sketchgaze.analysis.events.detector import speed_and_threshold_deg_s
 from sketchgaze.analysis.events.movements import moving_samples
 from sketchgaze.analysis.maps.density import fixation_map
 from tests.analysis.report.viewer.pages import fixation_table, opened, write_page
@@ -73,7 +73,7 @@ def test_traces_are_the_samples_and_the_detectors_speed_at_any_grain(tmp_path):
     session = make_session([f"cat/{at}" for at in range(1, 41)])
     session.samples.loc[400:419, ["x_px", "y_px"]] = np.nan
     samples = session.samples
-    speed_deg_s = gaze_speed_deg_s(samples["time_ms"], samples["x_px"], samples["y_px"], session.screen)
+    speed_deg_s, _ = speed_and_threshold_deg_s(*samples[["time_ms", "x_px", "y_px"]].to_numpy(float).T, session.screen)
     shown = samples.assign(speed=speed_deg_s)[samples["time_ms"].between(201, 1201)]
     sources = load_sources(saved(session, tmp_path / "P01.h5"))
     page = write_page(sources, tmp_path / "page.html")
