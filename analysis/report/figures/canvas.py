@@ -110,10 +110,6 @@ class Canvas:
             x += room + 3
         return y + 2.5
 
-    def inline(self, name: str) -> Markup:
-        """The SVG of a figure that has no files. `name` is its own on the page."""
-        return Markup(svg_of(self._sheet(), name)[1])
-
     def save(self, stem: Path, pilot_mark: str) -> Markup:
         """Write the PDF and the SVG, and return the SVG for the page."""
         from sketchgaze.analysis.report.figures.pdf import write_pdf  # Slow to import, so only where it is used.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.path import Path as Outline
 from matplotlib.text import Text as Typesetting
 from matplotlib.transforms import Affine2D
+from PIL import Image
 
 from sketchgaze.analysis.report.figures.fonts import font_of, width_pt
 from sketchgaze.analysis.report.figures.shapes import (
@@ -31,6 +32,8 @@ from sketchgaze.analysis.report.figures.shapes import (
 )
 
 _NO_LIGATURES = Typesetting(fontfeatures=["-liga"])  # One would make the PDF embed its font twice.
+# `_File` and `_outlines_only` save time by relying on the insides of this release. Any other goes its own slower way.
+_KNOWN_RELEASE = (3, 11)
 
 
 class _File(PdfFile):
@@ -49,8 +52,9 @@ def write_pdf(sheet: Sheet, path: Path) -> None:
     kind = 3 if any(isinstance(shape, Text) and len(shape.families) > 1 for shape in sheet.shapes) else 42
     # It reads the PostScript setting too, and at 3 would embed a font once more for a minus sign.
     settings = mpl.rc_context({"pdf.fonttype": kind, "ps.fonttype": kind, "pdf.compression": 3})
-    with settings, _outlines_only(), path.open("wb") as stream:
-        file = _File(stream, {"CreationDate": None})
+    known = mpl.__version_info__[:2] == _KNOWN_RELEASE
+    with settings, _outlines_only() if known else nullcontext(), path.open("wb") as stream:
+        file = (_File if known else PdfFile)(stream, {"CreationDate": None})
         file.newPage(sheet.width / 72, sheet.height / 72)
         renderer = RendererPdf(file, 72, sheet.height / 72, sheet.width / 72)
         upright = Affine2D().scale(1, -1).translate(0, sheet.top + sheet.height)
@@ -81,7 +85,8 @@ def _draw(renderer: Any, shape: Shape, upright: Affine2D) -> None:
             renderer.draw_path(_pen(renderer, paint), outline, upright, _fill(paint))
         case Picture(pixels, (left, top, width, height)):
             x, y = upright.transform_affine((left, top + height))
-            renderer.draw_image(_pen(renderer, Paint()), x, y, pixels[::-1], Affine2D().scale(width, height))
+            rgba = np.asarray(Image.fromarray(pixels).convert("RGBA"))
+            renderer.draw_image(_pen(renderer, Paint()), x, y, rgba[::-1], Affine2D().scale(width, height))
 
 
 def _pen(renderer: RendererPdf, paint: Paint) -> GraphicsContextPdf:

@@ -58,10 +58,10 @@ def test_160_categories_fit_a_journal_page_without_overlap(tmp_path):
     assert all(abs(a[0] - b[0]) > 100 or abs(a[1] - b[1]) > 7 for a, b in itertools.combinations(labels, 2))
 
 
-def test_the_ticks_of_neighbouring_panels_neither_touch_nor_leave_the_figure():
+def test_the_ticks_of_neighbouring_panels_neither_touch_nor_leave_the_figure(tmp_path):
     values = pd.DataFrame({"estimate": [-40_000.0, 40_000.0]}, index=["a", "b"])
     panels = [Panel("", "", [Series("", Symbol(BLUE), values)])] * 2
-    svg = ElementTree.fromstring(dot_chart({"a": "", "b": ""}, panels).inline("chart"))
+    svg = ElementTree.fromstring(dot_chart({"a": "", "b": ""}, panels).save(tmp_path / "chart", ""))
     ticks = [(x * 25.4 / 72, width_mm(text, 6) / 2) for text, x, _ in places(svg, "text") if "0" in text]
     edges = [edge for x, half in ticks for edge in (x - half, x + half)]
     assert len(ticks) >= 6 and (np.diff([*edges, 183]) > 0.5).all()
@@ -162,13 +162,29 @@ def test_the_pdf_and_the_svg_show_the_same(tmp_path):
     assert np.abs(svg - pdf).max() < 50 < np.abs(svg - 255).max() / 4
 
 
-def test_a_level_keeps_its_colour_in_the_figure_of_parts_and_no_mean_reaches_below_zero():
+def test_another_release_of_matplotlib_draws_the_same_pdf_without_our_shortcuts(tmp_path, monkeypatch):
+    def drawn(name):
+        canvas = Canvas(30)
+        canvas.height_mm = 20
+        canvas.image(np.random.default_rng(0).integers(0, 255, (30, 50, 3), np.uint8), 2, 2, 20, 10)
+        canvas.text(2, 16, "größe −1", 12)
+        save_drawing(lambda: (canvas, ""), tmp_path / name, "")
+        return subprocess.run(["pdftoppm", tmp_path / f"{name}.pdf"], check=True, capture_output=True).stdout
+
+    known = drawn("known")
+    monkeypatch.setattr(mpl, "__version_info__", (9, 0, 0))
+    for shortcut in ("_File", "_outlines_only"):
+        monkeypatch.delattr(f"sketchgaze.analysis.report.figures.pdf.{shortcut}")
+    assert drawn("later") == known
+
+
+def test_a_level_keeps_its_colour_in_the_figure_of_parts_and_no_mean_reaches_below_zero(tmp_path):
     ends_ms = {"mean": 300, "ci_low": -2000, "ci_high": 900}
     means = {f"{side}_{end}": ms for side in ("level", "reference") for end, ms in ends_ms.items()}
     row = {"level": "c", "reference": "a", "words": "dwell on a part on top", "unit": "ms", "clear": False}
     row |= {"estimate": 50, "ci_low": 10, "ci_high": 90, "participants": 4, "stimuli": 4}
     variable = SimpleNamespace(by="cue", reference="a", levels=["b", "c"], parts=pd.DataFrame([row | means]))
     canvas, caption = next(part_figures(variable)).draw()
-    svg = canvas.inline("parts")
+    svg = canvas.save(tmp_path / "parts", "")
     assert GREEN in svg and VERMILION not in svg and ">a part on top<" in svg
     assert "−" not in svg and "cut at 0" in caption
