@@ -177,7 +177,8 @@ def _start(
     pending: dict[str, Pending] = {name: job(name, fixations, pool=pool)() for name in shared}
     pool.start()
     images.wait()
-    viewer = cache(partial(viewer_html, dataset, fixations, images, settings.sigma_deg, pilot_mark(dataset)))
+    shown = dataset, fixations, images, settings.sigma_deg, pilot_mark(dataset)
+    viewer = cache(partial(viewer_html, *shown, compared=settings.question.compare))
     viewer(VIEWER_BYTES)  # Now, while the workers are busy.
     found = {name: job(name, fixations, images=images)() for name in here}
 

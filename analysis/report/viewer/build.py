@@ -1,6 +1,7 @@
 """The viewer as an HTML fragment that keeps within a number of bytes, and says what it left out to do so."""
 
 import json
+from collections.abc import Collection
 from importlib.resources import files
 
 import pandas as pd
@@ -29,9 +30,18 @@ _RESERVE_BYTES, _SESSION_BYTES = 4_000, 200  # For the notes, and for how to rea
 
 
 def viewer_html(
-    dataset: Dataset, fixations: pd.DataFrame, images: Thumbnails, sigma_deg: float, pilot_mark: str, budget_bytes: int
+    dataset: Dataset,
+    fixations: pd.DataFrame,
+    images: Thumbnails,
+    sigma_deg: float,
+    pilot_mark: str,
+    budget_bytes: int,
+    compared: Collection[str] = (),
 ) -> str:
-    """Markup, style, script and data for one section of a page. `fixations` is the `countable` table of `dataset`."""
+    """Markup, style, script and data for one section of a page. `fixations` is the `countable` table of `dataset`.
+
+    The report states the `compared` variables anyway, so they are here even if they describe people.
+    """
     assets = files(__package__) / "assets"
     markup, style, *scripts = (
         (assets / name).read_text("utf-8") for name in ("viewer.html", "viewer.css", *(f"{s}.js" for s in _SCRIPTS))
@@ -41,8 +51,8 @@ def viewer_html(
     viewings, data = _fitted(everything, room * _FIXATIONS_SHARE)
     ids = viewings.stimuli
     room -= len(json.dumps(data)) + 2 * len(ids) + len(viewings.table) + _SESSION_BYTES * len(dataset.session_refs)
-    variables, unfit = variable_lines(dataset, viewings, room * _VARIABLES_SHARE)
-    room -= sum(map(len, variables)) + len(variables) + len(deflated(unfit))
+    variables, unfit, personal = variable_lines(dataset, viewings, compared, room * _VARIABLES_SHARE)
+    room -= sum(map(len, variables)) + len(variables) + len(deflated(unfit + personal))
 
     found = {name: dataset.catalogue[name] for name in ids if name in dataset.catalogue}
     unread = []
@@ -61,6 +71,11 @@ def viewer_html(
     notes += _trace_notes(viewings.table["session"].isin(list(scales)).sum(), traces, scales)
     if unfit:
         notes.append(f"{pluralize(len(unfit), 'variable')} had no room in this file. The Filter menu names them.")
+    if personal:
+        notes.append(
+            f"{pluralize(len(personal), 'variable')} may identify someone and cannot be seen here. "
+            "The Filter menu names them."
+        )
     colours = [colour for colour in COLOURS if colour != YELLOW]  # It is too faint on white.
     settings = {"sigmaDeg": sigma_deg, "pilot": pilot_mark, "colours": colours, "scales": list(scales.items())}
     lines = {"traces": traces, "variables": variables}
@@ -69,7 +84,9 @@ def viewer_html(
     return Template(markup, autoescape=True, undefined=StrictUndefined).render(
         style=style,
         script="\n".join(scripts),
-        data=json.dumps(data | {"settings": deflated(settings | {"labels": labels, "unfit": unfit})}),
+        data=json.dumps(
+            data | {"settings": deflated(settings | {"labels": labels, "unfit": unfit, "personal": personal})}
+        ),
         lines={kind: "\n".join(own) for kind, own in lines.items()},
         notes=map(as_flags, notes),
     )

@@ -39,7 +39,7 @@ byId("filter").onkeyup = (event) => event.key === "Enter" && takeFilter();
 byId("time").oninput = () => seek(+byId("time").value);
 byId("fixations").ontoggle = () => fillTraced(study, view.traced);
 
-fillFilterMenu(variables, study.unfit);
+fillFilterMenu(variables, study);
 byId("parts").disabled = !study.stimuli.some((stimulus) => stimulus.contours);
 byId("gaze").disabled = !study.viewings.some((viewing) => viewing.samples);
 addEventListener("hashchange", followAddress);

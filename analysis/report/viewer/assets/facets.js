@@ -2,12 +2,13 @@
 
 const MOST_TICKS = 60; // A search finds the other levels.
 
-function fillFilterMenu(variables, unfit) {
+function fillFilterMenu(variables, { unfit, personal }) {
   const options = (perFixation) => variables.flatMap((one, at) => (one.perFixation === perFixation ? [new Option(one.name, at)] : []));
-  const groups = [["Viewings", options(false)], ["Fixations", options(true)], ["No room in this file", unfit.map((name) => new Option(name))]];
+  const absent = (names) => names.map((name) => new Option(name));
+  const groups = [["Viewings", options(false)], ["Fixations", options(true)], ["No room in this file", absent(unfit)], ["May identify someone", absent(personal)]];
   fill(byId("filter"), [
     new Option("Add…", ""),
-    ...groups.flatMap(([label, own], nth) => (own.length ? [element("optgroup", { label, disabled: nth === 2 }, ...own)] : [])),
+    ...groups.flatMap(([label, own], nth) => (own.length ? [element("optgroup", { label, disabled: nth >= 2 }, ...own)] : [])),
   ]);
 }
 

@@ -39,7 +39,7 @@ function fillPeople(study, paths, { choose, trace, hover }) {
     const title = [name, ...responses.map(responseWords), path.viewing.excluded].filter(Boolean).join("\n");
     const texts = [element("span", {}, name), element("em", {}, responses.map(briefResponse).join(" ")), element("small", {}, countWords(path))];
     return element(
-      "div", { className: "sv-person", onmouseenter: () => hover(path), onmouseleave: () => hover(null) },
+      "div", { className: "sv-person", onpointerenter: () => hover(path), onpointerleave: () => hover(null) },
       element("label", { title }, path.box, swatch, ...texts), element("label", {}, path.radio),
     );
   });

@@ -20,13 +20,13 @@ _PAGE = """<!doctype html><meta charset="utf-8">{policy}<title>Viewer</title><st
 <section id="viewer">{fragment}</section><section id="methods" style="margin: 200vh 0">Methods</section>"""
 
 
-def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000):
+def write_page(sources, path, sigma_deg=1.0, data_bytes=17_000_000, compared=()):
     budget_bytes = data_bytes + sum(
         len(file.read_bytes()) for file in (files("sketchgaze.analysis.report.viewer") / "assets").iterdir()
     )
     fixations = assign_parts(countable(sources.fixations), sources.catalogue)
     images = Thumbnails(sources.catalogue, sources.catalogue).wait()
-    fragment = viewer_html(sources, fixations, images, sigma_deg, pilot_mark(sources), budget_bytes)
+    fragment = viewer_html(sources, fixations, images, sigma_deg, pilot_mark(sources), budget_bytes, compared)
     assert len(fragment.encode()) <= budget_bytes
     templates = files("sketchgaze.analysis.report") / "templates"
     policy = re.search(

@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 import shapely
 
+from sketchgaze.analysis.analyze import analyze
 from sketchgaze.analysis.dataset.fixation_table import countable
 from sketchgaze.analysis.dataset.load import load_sources
 from sketchgaze.analysis.maps.density import fixation_map
 from tests.analysis.report.viewer.pages import Viewer, fixation_table, opened, write_page
 from tests.analysis.session.made import make_session, saved, with_trials
+from tests.markers import MARKER, files_holding
 
 NAME, TEXT = "<b id=x>&a=b.c#", "</script><img src=x onerror=alert(1)> 100% +&猫"
 
@@ -25,7 +27,7 @@ def sources():
         "condition": np.array(["cued", "free", ""])[viewing % 3],
         "rt_ms": np.where(viewing % 7, 300 + 10.5 * viewing, np.nan),
         "level": viewing % 4 * 5,
-        "seen": viewing % 5 == 0,
+        "seen": viewing % 3 == 0,
         "word": [f"word {at}" for at in viewing],
         NAME: np.where(viewing % 2, TEXT, "__proto__"),
         "pupil": rng.normal(4, 1, len(table)),
@@ -36,7 +38,8 @@ def sources():
 
 @pytest.fixture(scope="module")
 def browser(sources, tmp_path_factory):
-    with opened(write_page(sources, tmp_path_factory.mktemp("filters") / "page.html")) as viewer:
+    page = write_page(sources, tmp_path_factory.mktemp("filters") / "page.html", compared=["word", NAME])
+    with opened(page) as viewer:
         yield viewer
 
 
@@ -127,7 +130,7 @@ def test_many_people_look_different_with_marks_of_one_area(other):
 
 def test_a_variable_without_room_is_named(other):
     table = fixation_table(20, each=40, group=lambda t: t["participant"], noise=np.random.default_rng(0).random(1600))
-    viewer = other(load_sources(table), data_bytes=40_000)
+    viewer = other(load_sources(table), data_bytes=40_000, compared=["group"])
     assert "1 variable had no room" in viewer.text("holds")
     assert viewer.texts("#sv-filter optgroup:disabled option") == ["noise"]
     viewer.tick("group", "b")
@@ -147,3 +150,32 @@ def test_only_variables_that_the_tables_hold_are_in_the_page(other, tmp_path):
     shown = pd.Series(viewer.texts("#sv-values dd"), viewer.texts("#sv-values dt"))
     assert shown.to_dict() == table.loc[0, shown.index].astype(str).to_dict()
     assert shown["cue"] == "a" and "Last name" not in shown and "ada" not in shown.sum().lower()
+
+
+def test_what_may_identify_someone_stays_out_of_the_page(other, tmp_path):
+    table = fixation_table(4, "abc")
+    person, stimulus = table.index // 4 % 3, table.index // 12
+    personal = {
+        "nick": np.where(person == 0, MARKER, ""),
+        "years": 20 + person + ((person == 0) & (stimulus == 3)),
+        "diagnosis": np.where(person, "none", MARKER),
+        "day": np.where(stimulus < 2, "2026-03-04", "11.3.2026"),
+        "clock": 1.7e9 + table.index,
+    }
+    said = np.where(table.index < 4, f"my sister {MARKER}", table["category"])
+    table = table.assign(**personal, response=said, correct=1, rt_ms=table.index // 4, arm=np.where(person, "x", "y"))
+    viewer = other(load_sources(table), compared=["arm"])
+    assert files_holding(tmp_path) == []
+    assert viewer.texts("#sv-filter optgroup:disabled option") == list(personal)
+    assert viewer.text("responses") == "Response: “(withheld)”, correct, 0 ms."
+    viewer.tick("response", "c0")
+    viewer.tick("arm", "y")
+    assert viewer.text("passed").startswith("1 of 12 viewings")
+
+
+def test_a_variable_of_people_is_in_the_viewer_once_it_is_compared(browser, tmp_path):
+    table = fixation_table(2, "abcd", arm=lambda t: np.where(t["participant"] < "c", "x", "y"), age=30)
+    analyze(table, tmp_path / "out", only="compare", compare="arm")
+    with browser.page.context.new_page() as page:
+        page.goto((tmp_path / "out/report.html").as_uri())
+        assert Viewer(page).settle().texts("#sv-filter optgroup:disabled option") == ["age"]
