@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sketchgaze.analysis.dataset.fixation_columns import to_label
 from sketchgaze.analysis.dataset.fixation_table import pilots_note
 from sketchgaze.analysis.dataset.flow import Flow, rules_for
 from sketchgaze.analysis.dataset.load import Dataset
@@ -96,6 +97,7 @@ def describe(dataset: Dataset, fixations: pd.DataFrame, by: str, settings: dict[
         "participants_by_level": viewings.groupby(by)["participant"].nunique().rename(str).to_dict(),
         "from_table": len(dataset.placements) < len(dataset.viewings) or not dataset.sessions,
         "departures": dataset.departures,
+        "lost": list(_lost_levels(dataset, viewings, [by, "condition", *settings.get("compare", ())])),
         "first_fixations": _first_fixations(dataset, settings),
         "intake": _intake(dataset, set(viewings["participant"].unique())),
         "sessions": [_session_facts(dataset, label, by, label in recorded) for label in dataset.session_refs],
@@ -148,6 +150,17 @@ def _tell_of_losses(flow: Flow) -> None:
     if lost > (total := flow.fixations.start) / 10:
         why = listed(f"{step.left_out:,} {step.rule}" for step in steps)
         notice(f"{lost:,} of {total:,} fixations ({lost / total:.0%}) are left out: {why}.")
+
+
+def _lost_levels(dataset: Dataset, viewings: pd.DataFrame, variables: list[str]) -> Iterator[str]:
+    """A level without `viewings` drops out of its comparison, and the last but one takes the comparison with it."""
+    for name in dict.fromkeys(variables):
+        if name in dataset.variables and len(viewings):
+            shown, counted = (
+                set(map(to_label, rows[name].dropna().unique().tolist())) for rows in (dataset.viewings, viewings)
+            )
+            if lost := sorted(shown - counted - {"", POOLED}):
+                yield f"No trial counts in the {name} {some((f'“{level}”' for level in lost), 'other')}."
 
 
 def _notes(dataset: Dataset, viewings: pd.DataFrame, recorded: set[str]) -> Iterator[str]:

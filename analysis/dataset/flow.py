@@ -87,6 +87,11 @@ class Flow:
     """The step that counts each row of the dataset's `exclusions`."""
 
     @property
+    def origin(self) -> str:
+        """What the participants are at the start. A place in the plan that nobody took is no enrolled person."""
+        return "planned" if any(step.rule == NEVER_RECORDED for step in self.participants.steps) else "enrolled"
+
+    @property
     def summary(self) -> str:
         people, trials, fixations = self.participants, self.trials, self.fixations
         if not people.analysed:
@@ -104,7 +109,7 @@ class Flow:
 
     def table(self) -> pd.DataFrame:
         rows = []
-        for unit, first in (("participants", "enrolled"), ("trials", "shown"), ("fixations", "detected")):
+        for unit, first in (("participants", self.origin), ("trials", "shown"), ("fixations", "detected")):
             stage: Stage = getattr(self, unit)
             rows.append((unit, first, 0, remaining := stage.start))
             rows += [(unit, step.rule, step.left_out, remaining := remaining - step.left_out) for step in stage.steps]

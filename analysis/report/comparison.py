@@ -152,13 +152,18 @@ def _beyond_the_sentence(results: Results, variable: Compared) -> Iterator[str]:
                 yield f"Against {quoted(variable.reference)}, {levels} {'show' if others[1:] else 'shows'} {says}."
     if patterns := where_and_when.clear_patterns(variable):
         verb = "shows" if len(patterns) == 1 else "show"
-        yield f"Under Where and when, {listed(patterns)} {verb} a clear difference."
+        own = where_and_when.levels_with_patterns(variable)
+        whose = f" for {listed(map(quoted, own), 'or' if patterns[1:] else 'and')}" * (len(variable.levels) > 1)
+        yield f"Under Where and when, {listed(patterns)} {verb} a clear difference{whose}."
     if reason := _why_not(results, variable):
         yield sentence(reason)
 
 
 def _cautions(results: Results, variable: Compared) -> Iterator[str]:
     """The gist of `_scope`."""
+    if len(variable.levels) > 1:
+        flag = as_flags("`reference=`")
+        yield f"Only differences from {quoted(variable.reference)} were tested; {flag} changes that."
     if not (variable.rows["clear"].any() or where_and_when.clear_patterns(variable)):
         yield "This does not show that the levels are alike."
     elif apart := [units for units in ("participants", "stimuli") if variable.is_between(units)]:

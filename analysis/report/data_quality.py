@@ -49,9 +49,11 @@ def flow(results: Results) -> Iterator[Element]:
     yield Paragraphs([*items, *_worst(results)])
 
     note = f"A trial that broke several rules is counted under the first.{_by_level(results)}"
-    yield from _stage("Participants", "Enrolled", found.participants, lambda who: some(who, "other"))
+    yield from _stage("Participants", found.origin.capitalize(), found.participants, lambda who: some(who, "other"))
     yield from _stage("Their trials", "Shown, without practice", found.trials, _most_affected, note)
     note = f"No fixation remains in {pluralize(found.empty_trials, 'analysed trial')}." * bool(found.empty_trials)
+    if found.participants.steps or found.trials.steps:
+        note = f"{note} The files of excluded fixations also have those of excluded trials and participants.".strip()
     files = "flow", "fixations_excluded", "fixations_excluded_by_reason"
     yield from _stage("The fixations in those trials", "Detected", found.fixations, lambda who: "", note, files)
 

@@ -95,11 +95,13 @@ def _each(sessions: list[SessionFacts], by: str, describe: Callable[[SessionFact
 
 
 def _participants(results: Results) -> list[str]:
-    people, intake = results.facts["flow"].participants, results.facts["intake"]
+    flow, intake = results.facts["flow"], results.facts["intake"]
+    people = flow.participants
     count, noun = people.analysed, "pilot participant" if results.facts["pilot_mark"] else "participant"
     text = f"The analyses are of {pluralize(count, noun)}"
     if people.steps:
-        text = f"Of {pluralize(people.start, noun)} enrolled, {listed(step.clause for step in people.steps)}. {text}"
+        clauses = listed(step.clause for step in people.steps)
+        text = f"Of {pluralize(people.start, noun)} {flow.origin}, {clauses}. {text}"
     if len(results.levels) > 1:
         by_level = results.facts["participants_by_level"]
         text += f" ({listed(f'{by_level[level]} in the {results.phrase(level)}' for level in results.named_levels)})"

@@ -22,6 +22,8 @@ _VIEWER_SHARE, _DOWNLOADS_SHARE = 0.17, 0.11  # Of the page: the least for the o
 _MARKUP_BYTES = 400  # Round a drawing or a file.
 _LONG_WORD = re.compile(r"\S{24}")  # It may break anywhere, or it would push columns off the paper.
 _TEXTS = ("methods.txt", "provenance.json")
+# They have a lab's own columns and what was typed, which may identify someone.
+_NEVER_SENT = ("fixations_used", "fixations_excluded", "viewings")
 
 
 def page_html(
@@ -53,7 +55,8 @@ def page_html(
     )
     shown = [element for section in sections for element in section.elements if isinstance(element, Figure | Table)]
     figures = [element for element in shown if isinstance(element, Figure)]
-    names = [*(f"{name}.csv" for name in results.tables), *_TEXTS, *(f"figures/{stem}.pdf" for stem in drawn)]
+    names = [f"{name}.csv" for name in results.tables if name not in _NEVER_SENT]
+    names += [*_TEXTS, *(f"figures/{stem}.pdf" for stem in drawn)]
     sizes = {name: (folder / name).stat().st_size * 4 // 3 for name in names}  # In Base64.
     sizes |= {stem: len(drawing.svg.encode()) for stem, drawing in drawn.items()}
     inside: set[str] = set()

@@ -13,6 +13,7 @@ from sketchgaze.analysis.report.compared import ALPHA, with_unit
 from sketchgaze.analysis.report.elements import Answer, Content, Element, Paragraphs
 from sketchgaze.analysis.report.figures.charts import PART_MODELS
 from sketchgaze.analysis.report.figures.overview import Chart, Row, signed
+from sketchgaze.analysis.report.paper import AUTHORS
 from sketchgaze.analysis.report.results import Results, records
 from sketchgaze.errors import as_flags
 from sketchgaze.wording import estimate, fixed, hundredths, listed, percent, pluralize, sentence, some, span, tenths
@@ -20,7 +21,7 @@ from sketchgaze.wording import estimate, fixed, hundredths, listed, percent, plu
 _CI = "95% CI "
 _MODELS = {"best": "the model “best”", "paper": "the paper's method", "pmap": "the paper's model"}
 _BASELINES = ("majority", "random")
-_BEST = "“Best” is the name of sketchgaze's own model, which uses more cues than the paper's."
+_BEST = f"“Best” is the name of sketchgaze's own model, which uses more cues than the paper by {AUTHORS}."
 _YES, _NO, _UNKNOWN = "Yes.", "Not clearly.", "The data cannot say."
 _TOO_FEW, _NO_NEW_STIMULI = (
     "There are too few participants or stimuli.",
@@ -94,7 +95,7 @@ def _congruency(results: Results, rows: pd.DataFrame) -> _Found:
         clear,
         pd.notna(row.ci_low),
         "One person's gaze on a stimulus can be predicted from the others'.",
-        "Their agreement on where to look could be chance.",
+        "Apart from places that draw gaze on any stimulus, their agreement could be chance.",
     )
     stimuli = pluralize(row.stimuli, "stimulus", "stimuli")
     over = f"{row.categories:,} categories ({stimuli})" if row.categories > 1 else stimuli

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sketchgaze.analysis.dataset.flow import NEVER_RECORDED
 from sketchgaze.analysis.report import comparison, questions
 from sketchgaze.analysis.report.compared import quoted
 from sketchgaze.analysis.report.elements import Answer, Element, Paragraphs
@@ -45,7 +46,10 @@ def _data(results: Results) -> Answer:
         for name, stage in stages.items()
         if stage.start
     ]
-    return Answer("How much of the data counts?", "", flow.summary, "data", (Chart("Analysed", rows, include=(1,)),))
+    notes = [f"Of those in the plan, {step.clause}." for step in flow.participants.steps if step.rule == NEVER_RECORDED]
+    notes += results.facts["lost"]
+    chart = Chart("Analysed", rows, include=(1,))
+    return Answer("How much of the data counts?", "", flow.summary, "data", (chart,), " ".join(notes))
 
 
 def _notes(results: Results, pools: bool, charted: bool) -> Iterator[str]:
@@ -56,8 +60,10 @@ def _notes(results: Results, pools: bool, charted: bool) -> Iterator[str]:
         yield f"Only the time from {window} after the onset counts."
     if facts["departures"]:
         yield "The analysis departs from the protocol, as the Notes say."
-    if pools and len(results.named_levels) > 1:
+    pooled = [f"the {results.by}s {some(results.named_levels, 'other')}"] * (len(results.named_levels) > 1)
+    pooled += [f"the levels of {one.by}" for one in results.compared if len(one.rows) and one.by != results.by]
+    if pools and pooled:
         which = "Apart from the comparison, this" if results.compared else "This"
-        yield f"{which} summary pools the {results.by}s {some(results.named_levels, 'other')}."
+        yield f"{which} summary pools {', and '.join(pooled)}."
     if charted:
         yield "In the charts, lines are 95% intervals, and a dot is filled only if its result is clear."

@@ -56,6 +56,11 @@ def clear_patterns(variable: Compared) -> list[str]:
     return [words for name, words in _PATTERNS.items() if len(_clear(variable, name))]
 
 
+def levels_with_patterns(variable: Compared) -> list[str]:
+    found = {level for name in _PATTERNS for level in _clear(variable, name).get("level", [])}
+    return [level for level in variable.levels if level in found]
+
+
 def _clear(variable: Compared, table: str) -> pd.DataFrame:
     rows = variable.tables.get(table)
     return pd.DataFrame() if rows is None else rows[rows["clear"]].sort_values("p_adjusted", kind="stable")

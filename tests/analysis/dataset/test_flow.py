@@ -69,7 +69,7 @@ def read(out, name):
 
 def test_a_messy_study_has_the_known_flow(out):
     assert read(out, "flow").drop(columns="pilot").to_numpy().tolist() == [
-        ["participants", "enrolled", 0, 10],
+        ["participants", "planned", 0, 10],
         ["participants", "never recorded", 2, 8],
         ["participants", "withdrew", 1, 7],
         ["participants", "excluded by rule", 1, 6],
@@ -103,7 +103,7 @@ def test_the_page_the_methods_and_the_terminal_give_the_same_numbers(messy, out,
     sg.load_sources(messy, exclude={"P07": "fell asleep"})
     assert SUMMARY in caplog.text and all(SUMMARY in section(out, name) for name in ("data", "notes"))
     for said in (
-        "Of 10 participants enrolled, 2 were never recorded, 1 withdrew, 1 was excluded by rule, 1 was excluded after "
+        "Of 10 participants planned, 2 were never recorded, 1 withdrew, 1 was excluded by rule, 1 was excluded after "
         "recording and 1 was replaced. The analyses are of 4 participants.",
         "Of the analysed participants' 29 trials, 8 (27.6%) were excluded: interrupted (1), repeat of a sketch already "
         "seen (2), data loss over 50% (3) and drift over 2° (2). That left 21.",
@@ -112,6 +112,16 @@ def test_the_page_the_methods_and_the_terminal_give_the_same_numbers(messy, out,
         "completed trials in a session was 5 to 8",
     ):
         assert said in (out / "methods.txt").read_text("utf-8")
+
+
+def test_the_summary_says_who_was_only_planned(out):
+    assert f"{SUMMARY} Of those in the plan, 2 were never recorded." in section(out, "summary")
+
+
+def test_the_summary_names_a_condition_that_lost_every_trial(tmp_path):
+    rows = fixation_table(stimuli=2).assign(condition=lambda rows: rows["stimulus"].str[-1].map({"0": "x", "1": "y"}))
+    sg.analyze(rows.assign(excluded=np.where(rows["condition"] == "y", "late", "")), tmp_path, only="compare")
+    assert "No trial counts in the condition “y”." in section(tmp_path, "summary")
 
 
 def test_the_excluded_are_called_so_and_every_reason_is_on_the_page(out):

@@ -184,8 +184,13 @@ def test_many_levels_of_stimuli_get_a_figure_for_each_measure(tmp_path):
 def test_any_level_can_be_the_reference(tmp_path):
     table = study(("misled", "primed", "unprimed"))
     table["duration_ms"] += 80 * (table["condition"] == "primed")
-    found = report(table, tmp_path, reference="unprimed")["comparisons"].query("measure == 'mean_duration_ms'")
+    found = sg.analyze(table, tmp_path, only="compare,ioc", reference="unprimed").tables["comparisons"]
+    found = found.query("measure == 'mean_duration_ms'")
     assert found[["level", "reference"]].to_numpy().tolist() == [["misled", "unprimed"], ["primed", "unprimed"]]
     assert found["estimate"].tolist() == pytest.approx([0, 80], abs=25)
+    summary = section(tmp_path, "summary")
+    assert "a time course shows a clear difference for “primed”." in summary
+    assert "Only differences from “unprimed” were tested; --reference changes that." in summary
+    assert "this summary pools the levels of condition." in summary
     with pytest.raises(sg.InputError, match="Did you mean unprimed"):
         sg.compare(table, reference="Unprimed")

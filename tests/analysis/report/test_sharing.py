@@ -114,6 +114,13 @@ def test_a_name_in_sources_and_columns_reaches_no_result_and_no_export(tmp_path)
         assert table_["picture"].str.endswith("/a.png").all() and table_["file"].nunique() == 1
 
 
+def test_a_tables_own_columns_stay_in_the_folder_and_out_of_the_page(tmp_path):
+    gaze = fixation_table(("cat", "dog"), stimuli=3).assign(excluded="")
+    gaze.loc[0, "excluded"] = "blink"
+    analyze(gaze.assign(nick=gaze["participant"] + MARKER), tmp_path, only="maps,compare")
+    assert files_holding(tmp_path) == ["fixations_excluded.csv", "fixations_used.csv", "viewings.csv"]
+
+
 @pytest.mark.parametrize("stem", ["P01", "007", "sub-03_run2", "Ann", "P01_Ann", "js01", "a.b"])
 def test_an_import_is_named_after_its_file_only_if_that_is_an_id(tmp_path, stem):
     name = participant_of(Source(files.saved(tmp_path / f"{stem}.asc", "gaze"), ImportOptions()), "")

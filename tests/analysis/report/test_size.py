@@ -17,19 +17,22 @@ from tests.analysis.report.tables import fixation_table, section
 
 @pytest.fixture(scope="module")
 def rewritten(tmp_path_factory):
-    """A function that writes the page of one analysis again, within so many bytes, and returns its HTML."""
+    """A function that writes the page of one analysis again, within so many bytes, and returns its HTML.
+
+    The table of fixations stands in for the large downloads of a large study.
+    """
     folder = tmp_path_factory.mktemp("size")
     with mock.patch("sketchgaze.analysis.report.write.page_html", wraps=page.page_html) as made:
         sg.analyze(cohort(categories=4, stimuli=120, participants=8), folder, only="ioc,maps")
     *given, _, viewer = made.call_args.args
 
     def within(page_bytes, viewer=viewer):
-        with mock.patch.object(page, "_PAGE_BYTES", page_bytes):
+        with mock.patch.multiple(page, _PAGE_BYTES=page_bytes, _NEVER_SENT=()):
             html = page.page_html(*given, folder, viewer)
         (folder / "report.html").write_text(html, "utf-8")
         return html
 
-    return folder, within, len((folder / "report.html").read_bytes())
+    return folder, within, len(within(page._PAGE_BYTES).encode())
 
 
 def test_downloads_give_way_first_and_are_then_only_named(rewritten, caplog):
