@@ -118,9 +118,11 @@ def open_cohorts(
         if any(cohort.withdrawn for cohort in cohorts):
             raise InputError(f"{folders}: all who were recorded have withdrawn, so there are no data.")
         raise InputError(f"{folders}: nobody has been recorded yet. Use `sketchgaze run`, or `sketchgaze simulate`.")
-    _name(kept)
     for cohort in kept:
         _hide_names(cohort, notes)
+    # A study that everyone has left has no data, but its withdrawals are counted.
+    kept += [cohort for cohort in cohorts if cohort not in kept and cohort.is_study and cohort.withdrawn]
+    _name(kept)
     return kept
 
 

@@ -84,6 +84,7 @@ def with_first_fixations(table: pd.DataFrame, *, keep: bool, drop: bool) -> pd.D
                 excluded=table["excluded"].mask(kept, ""),
                 onset_ms=table["onset_ms"] + early_ms * kept,
                 duration_ms=table["duration_ms"] - early_ms * kept,
+                clipped=table["clipped"] | kept,
             )
         )
     if drop:

@@ -126,8 +126,8 @@ def absentees(
     """How many of the enrolled have no data, by the reason. The cohorts have lost any pilots, and so may be empty."""
     absent, present = dict[Member, str](), list[Member]()
     for cohort in cohorts:
-        if not (recorded := cohort.participants):
-            continue
+        if not (recorded := cohort.participants) and any(name == cohort.name for name, _ in labels):
+            continue  # It had only pilots.
         present += [(cohort.name, who) for who in recorded]
         for study in cohort.studies:
             if set(study.participants) <= cohort.places.keys():  # The whole study was given, and not one file of it.

@@ -275,7 +275,7 @@ def _refuse_idle_options(cohorts: list[Cohort], options: SourceOptions) -> None:
             "`drop_first_fixation=True` acts on fixation tables, and no source is one. A session's fixation in "
             "progress at the onset is left out anyway. Leave it out."
         )
-    if options.get("keep_repeats") and len(tables) == len(cohorts):
+    if options.get("keep_repeats") and not any(cohort.sessions for cohort in cohorts):
         raise InputError(
             "`keep_repeats=True` acts on recorded sessions, and the sources are fixation tables. In a table, a "
             "repeat counts unless its column `excluded` gives a reason."

@@ -175,7 +175,7 @@ def fixations_within(session: Session, viewings: dict[str, np.ndarray], keep_fir
         "y_px": y_px[at] - viewings["top_px"][row],
         "duration_ms": durations_ms[at] - np.maximum(early_ms, 0) - np.maximum(late_ms, 0),
         "onset_ms": np.maximum(-early_ms, 0) + 0.0,
-        "clipped": (late_ms >= 0) | _closes_recording(session, ends_ms[at]),
+        "clipped": (late_ms >= 0) | _closes_recording(session, ends_ms[at]) | (in_progress & keep_first),
         "at_onset": in_progress & (not keep_first),
     }
 

@@ -8,7 +8,9 @@ from sketchgaze.analysis.report.results import Results
 from sketchgaze.wording import listed, pluralize, some, whole
 
 _DEFINITIONS = {
-    "mean_duration_ms": "Mean durations left out fixations known to be cut short by the stimulus's offset{or_window}.",
+    "mean_duration_ms": (
+        "Mean durations left out fixations known to be cut short by the stimulus's onset or offset{or_window}."
+    ),
     "first_saccade_latency_ms": "The first saccade's latency was taken only where a fixation was in progress at onset.",
     "spread_deg": "Spread was the RMS distance of a viewing's fixations from their mean position.",
     "pupil_change": (

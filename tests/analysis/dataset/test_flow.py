@@ -180,6 +180,28 @@ def test_someone_who_is_missing_from_one_of_two_joined_studies_is_enrolled_once(
     assert flow.trials.steps == [(steps.WITH_SESSION, 4, {"primed/P02": 4})]
 
 
+def test_a_study_that_everyone_left_still_counts_its_withdrawals(tmp_path):
+    studies = [make_study(tmp_path / name, name, participants=2) for name in ("primed", "unprimed")]
+    for study in studies:
+        for participant in study.participants:
+            record(study, participant)
+    for participant in studies[0].participants:
+        sg.withdraw(studies[0].folder, participant)
+    folders = [study.folder for study in studies]
+    dataset = sg.load_sources(folders)
+    assert dataset.flow.participants.steps == [(steps.WITHDREW, 2, {})] and dataset.flow.participants.analysed == 2
+    assert set(dataset.viewings["participant"]) == {"P01", "P02"}
+    for to in ("csv", "bids"):
+        sg.export(folders, to, tmp_path / to)
+
+
+def test_a_fixation_that_is_kept_from_the_onset_on_has_no_whole_duration(messy):
+    usual, kept = (sg.load_sources(messy, keep_first_fixation=keep).fixations for keep in (False, True))
+    assert kept["clipped"].equals(usual["clipped"] | (usual["fixation_index"] == 1))
+    rows = fixation_table(stimuli=1).assign(onset_ms=lambda rows: rows.index % 4 * 600 - 10)
+    assert sg.load_sources(rows, keep_first_fixation=True).fixations["clipped"].tolist()[:4] == [True] + [False] * 3
+
+
 def test_an_exported_table_has_the_steps_of_its_sessions(messy, tmp_path):
     sg.export(messy, "csv", tmp_path)
     recorded, exported = (sg.load_sources(source).flow for source in (messy, tmp_path / "fixations.csv"))
