@@ -87,9 +87,13 @@ class Flow:
     """The step that counts each row of the dataset's `exclusions`."""
 
     @property
+    def unrecorded(self) -> Step | None:
+        return next((step for step in self.participants.steps if step.rule == NEVER_RECORDED), None)
+
+    @property
     def origin(self) -> str:
         """What the participants are at the start. A place in the plan that nobody took is no enrolled person."""
-        return "planned" if any(step.rule == NEVER_RECORDED for step in self.participants.steps) else "enrolled"
+        return "planned" if self.unrecorded else "enrolled"
 
     @property
     def summary(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from sketchgaze.analysis.dataset.flow import NEVER_RECORDED
 from sketchgaze.analysis.report import comparison, questions
 from sketchgaze.analysis.report.compared import quoted
 from sketchgaze.analysis.report.elements import Answer, Element, Paragraphs
@@ -46,7 +45,7 @@ def _data(results: Results) -> Answer:
         for name, stage in stages.items()
         if stage.start
     ]
-    notes = [f"Of those in the plan, {step.clause}." for step in flow.participants.steps if step.rule == NEVER_RECORDED]
+    notes = [f"Of those in the plan, {flow.unrecorded.clause}."] if flow.unrecorded else []
     notes += results.facts["lost"]
     chart = Chart("Analysed", rows, include=(1,))
     return Answer("How much of the data counts?", "", flow.summary, "data", (chart,), " ".join(notes))
