@@ -55,7 +55,7 @@ def flow(results: Results) -> Iterator[Element]:
     if found.participants.steps or found.trials.steps:
         note = f"{note} The files of excluded fixations also have those of excluded trials and participants.".strip()
     files = "flow", "fixations_excluded", "fixations_excluded_by_reason"
-    yield from _stage("The fixations in those trials", "Detected", found.fixations, lambda who: "", note, files)
+    yield from _stage("Fixations in the analysed trials", "Detected", found.fixations, lambda who: "", note, files)
 
 
 def _most_affected(who: dict[str, int]) -> str:
