@@ -18,10 +18,9 @@ Rows: TypeAlias = np.ndarray | sparse.csr_array
 _REACH_SD = 6.0
 _MARGIN_SD = 4.5
 # The finer step has a fifteenth of the error. That leaves a tenth of the near ties, each of which is summed over all
-# of a category's fixations. The coarser one is for lattices that would not fit otherwise.
-_STEPS_SD = (0.63, 0.75)
+# of a category's fixations. It takes 40% more memory, so it is for fewer values.
+_MOST_DENSE_VALUES_BY_STEP_SD = {0.63: 60_000_000, 0.75: 250_000_000}
 _DENSE_CELLS = 25_000
-_DENSE_VALUES = 250_000_000
 _SPARSE_VALUES = 150_000_000
 _AT_ONCE = 4096
 
@@ -34,11 +33,11 @@ class Lattice:
         resolved = np.minimum(smallest, 1 / 12)
         self._gather_sd = resolved / math.sqrt(2)
         self._origin = -_MARGIN_SD * self._gather_sd
-        for step_sd in _STEPS_SD:
+        for step_sd, most_values in _MOST_DENSE_VALUES_BY_STEP_SD.items():
             self._step = step_sd * resolved
             self._shape = np.ceil((1 - 2 * self._origin) / self._step).astype(int) + 1
             self._cells = int(self._shape.prod())
-            self._dense = self._cells <= min(_DENSE_CELLS, _DENSE_VALUES / rows_kept)
+            self._dense = self._cells <= min(_DENSE_CELLS, most_values / rows_kept)
             if self._dense:
                 break
         if (

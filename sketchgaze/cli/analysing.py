@@ -1,5 +1,6 @@
 """The commands that work on what has been recorded."""
 
+import os
 import re
 from contextlib import nullcontext
 from enum import StrEnum
@@ -190,6 +191,7 @@ def analyze(
     **reading: Any,
 ) -> None:
     """Analyse studies or tables, and write the report."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads would spin on the workers' cores.
     from sketchgaze.analysis.workers import importing_early
 
     with nullcontext() if only else importing_early():

@@ -44,7 +44,7 @@ def test_the_lattice_keeps_its_error_bound(monkeypatch, rows, sigma_px):
 
 def test_the_lattice_is_fine_enough_to_leave_few_near_ties_unless_it_would_not_fit():
     sigma = np.full((1, 2), 1 / 30)
-    assert lattice.Lattice(sigma, 40_000).relative_error < 5e-5 < lattice.Lattice(sigma, 100_000).relative_error
+    assert lattice.Lattice(sigma, 4_000).relative_error < 5e-5 < lattice.Lattice(sigma, 40_000).relative_error
 
 
 def test_scores_are_equation_five():
