@@ -1,7 +1,7 @@
 """False alarms, coverage and power of the paper's analyses: `python -m benchmarks.claims [--cohorts N] [CHECK...]`.
 
 The cohorts are real gaze from ../shared, in which neither conditions nor categories mean anything. Each is analysed at
-one of its two conditions or pooled, in turn. The costliest check runs on a share of the cohorts, which `CHECKS` states.
+one of its two conditions or pooled, in turn. The networks run on only a share of the cohorts, which `CHECKS` states.
 """
 
 from collections.abc import Iterator
